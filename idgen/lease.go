@@ -1,0 +1,104 @@
+package idgen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	maxHolderName = 160
+	pinnedPoll    = 250 * time.Millisecond
+)
+
+// Lease returns a generator on a node borrowed from the store. Its IDs are unique among all generators
+// that lease from that store, whatever their clocks do and however they pause, crash or restart: a lease
+// grants a node for a window of ID time, and one node's windows never overlap.
+//
+// The lease is renewed in the background, and Next never touches the store. If the store is down, the
+// generator works to the end of its window, then fails with [ErrLeaseLapsed], and recovers by itself,
+// on another node if need be. Call [Generator.Close] to give the node back.
+//
+// ctx bounds only this call. When every node is held, Lease fails at once with [ErrNoFreeNode]. For a
+// pinned node it first waits out the window of a holder that is not renewing, as after a crash.
+func Lease(ctx context.Context, store Store, opts ...Option) (*Generator, error) {
+	c, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	if store == nil {
+		return nil, errors.New("idgen: Lease was given no store")
+	}
+	k := newKeeper(store, c, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	if err := k.begin(ctx); err != nil {
+		return nil, fmt.Errorf("idgen: lease a node: %w", err)
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	k.stop = stop
+	go k.run(background)
+	return k.gen, nil
+}
+
+// begin takes the first node.
+func (k *keeper) begin(ctx context.Context) error {
+	var pinnedVersion *int64
+	for {
+		view, err := k.survey(ctx)
+		if err != nil {
+			return err
+		}
+		if k.gen == nil {
+			if err := k.setUp(view); err != nil {
+				return err
+			}
+		}
+		if view.skew.Abs() > k.maxSkew {
+			return k.skewError(view)
+		}
+		err = k.take(ctx, view)
+		if k.pinned == nil || !errors.Is(err, ErrNoFreeNode) {
+			return err
+		}
+
+		// A holder that writes is alive, and is not worth waiting for.
+		record, inRange := view.record(*k.pinned)
+		if !inRange || pinnedVersion != nil && *pinnedVersion != record.Version && !view.isFree(record) {
+			return err
+		}
+		pinnedVersion = &record.Version
+		select {
+		case <-time.After(min(pinnedPoll, k.retryDelay())):
+		case <-ctx.Done():
+			return fmt.Errorf("%w (stopped waiting: %w)", err, context.Cause(ctx))
+		}
+	}
+}
+
+// setUp makes the generator, once the store has said which layout it has.
+func (k *keeper) setUp(view survey) error {
+	g, err := newGenerator(view.Layout, k.config)
+	if err != nil {
+		return err
+	}
+	if _, err := g.read(); err != nil {
+		return err
+	}
+	if unit := view.Layout.Unit(); k.window < 3*unit {
+		return fmt.Errorf("a window of %s is too short for ticks of %s; give WithWindow at least %s", k.window, unit, 3*unit)
+	}
+	k.layout, k.gen, g.keeper = &view.Layout, g, k
+	return nil
+}
+
+// holderName returns text that every store can hold.
+func holderName(name string) string {
+	if name == "" {
+		host, _ := os.Hostname() // only a label
+		name = fmt.Sprintf("%s:%d", host, os.Getpid())
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(name[:min(len(name), maxHolderName)], "\x00", ""), "")
+}

@@ -1,0 +1,46 @@
+package idgen
+
+import "fmt"
+
+// Observe applies Lamport's rule: once it returns nil, every ID that the generator makes is greater than
+// id, which may come from any node with the same layout.
+//
+// If id is ahead of the clock, Observe waits for the clock rather than jumping, since a generator that
+// ran ahead could repeat itself after a restart. If that would take longer than [WithObserveWait] allows,
+// it fails at once with [ErrTooFarAhead] and changes nothing.
+func (g *Generator) Observe(id int64) error {
+	if _, err := g.layout.Decode(id); err != nil {
+		return err
+	}
+	tick := id >> g.timeShift
+	began := g.clock.Elapsed()
+	for slept := false; ; {
+		t, word, err := g.current()
+		if err != nil {
+			return err
+		}
+		if g.id(t, word) >= id {
+			return nil
+		}
+		now, err := g.read()
+		if err != nil {
+			return err
+		}
+		if tick <= max(now.tick, g.tickOf(word)) {
+			if t.state.CompareAndSwap(word, g.fenced(tick)) {
+				return nil
+			}
+			continue
+		}
+		ahead, budget := g.fields.start(tick).Sub(now.wall), g.observeWait
+		if slept {
+			budget -= now.elapsed - began
+		}
+		if ahead > budget {
+			return fmt.Errorf("idgen: %w: %d is %s ahead, and the longest wait is %s; check both machines' clocks "+
+				"and that they use one layout", ErrTooFarAhead, id, ahead, g.observeWait)
+		}
+		g.clock.Sleep(ahead)
+		slept = true
+	}
+}
