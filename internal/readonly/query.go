@@ -1,0 +1,133 @@
+package readonly
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+)
+
+// Rows runs a query, and scans each row into the pointers that fields gives for a new T.
+func Rows[T any](ctx context.Context, s *Session, query string, fields func(*T) []any, args ...any) ([]T, error) {
+	tx, release, err := s.isolate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if s.Engine == dialect.SQLite { // no server keeps time for it
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+	}
+	rows, err := tx.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
+}
+
+// One gives the fields of a row that has one column.
+func One[T any](value *T) []any { return []any{value} }
+
+// Probe is a SELECT about one table or index, which [Gather] runs together with others of the same shape.
+type Probe[T any] struct {
+	SQL   string
+	Bytes int64 // about how much it reads, if that is more than a few pages
+	// Done receives the probe's rows, or its own failure.
+	Done func(rows []T, err error)
+}
+
+// A batch stays under SQLite's 500 terms in a compound SELECT, takes few of PostgreSQL's shared lock
+// slots, and reads little enough that a timeout meant for one table's scan suits it.
+const (
+	batchProbes = 200
+	batchBytes  = DefaultScanLimit
+)
+
+// Gather runs probes in few statements. A table that is locked, forbidden or gone fails only its own
+// probe; Gather itself fails only if the session does.
+func Gather[T any](ctx context.Context, s *Session, probes []Probe[T], fields func(*T) []any) error {
+	for len(probes) > 0 {
+		size, bytes := 1, probes[0].Bytes
+		for ; size < min(len(probes), batchProbes) && bytes+probes[size].Bytes <= batchBytes; size++ {
+			bytes += probes[size].Bytes
+		}
+		if err := gatherBatch(ctx, s, probes[:size], fields); err != nil {
+			return err
+		}
+		probes = probes[size:]
+	}
+	return nil
+}
+
+func gatherBatch[T any](ctx context.Context, s *Session, probes []Probe[T], fields func(*T) []any) error {
+	type tagged struct {
+		probe int
+		row   T
+	}
+	terms := make([]string, len(probes))
+	for i, probe := range probes {
+		terms[i] = fmt.Sprintf("SELECT %d, probe.* FROM (%s) AS probe", i, probe.SQL)
+	}
+	rows, err := Rows(ctx, s, strings.Join(terms, "\nUNION ALL "), func(t *tagged) []any {
+		return append([]any{&t.probe}, fields(&t.row)...)
+	})
+	if err == nil {
+		grouped := make([][]T, len(probes))
+		for _, t := range rows {
+			grouped[t.probe] = append(grouped[t.probe], t.row)
+		}
+		for i, probe := range probes {
+			probe.Done(grouped[i], nil)
+		}
+		return nil
+	}
+	if err := s.Alive(ctx); err != nil {
+		return err
+	}
+	if len(probes) == 1 {
+		probes[0].Done(nil, err)
+		return nil
+	}
+	// One at a time, rather than by halves: each halving would wait out the same timeout again.
+	for i := range probes {
+		if err := gatherBatch(ctx, s, probes[i:i+1], fields); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Denied reports whether a statement failed for want of a privilege.
+func Denied(err error) bool {
+	switch dialect.MySQLNumber(err) {
+	case 1044, 1142, 1143, 1227:
+		return true
+	}
+	return dialect.SQLState(err) == "42501"
+}
+
+// Reason says in a few words why a probe failed, in the same words for every table where it can.
+func Reason(err error) string {
+	state, number := dialect.SQLState(err), dialect.MySQLNumber(err)
+	switch {
+	case state == "55P03" || number == 1205:
+		return "another session holds a lock"
+	case state == "57014" || number == 3024 || number == 1969 || errors.Is(err, context.DeadlineExceeded):
+		return "the statement timed out"
+	case Denied(err):
+		return "permission was denied"
+	}
+	return err.Error()
+}

@@ -1,0 +1,210 @@
+// Package indexstat reads the size, fill and order of B-tree indexes from PostgreSQL, MySQL, MariaDB and
+// SQLite.
+//
+// It is meant for production databases. Unless [Options] say otherwise it writes nothing, waits at most a
+// second for a lock, and estimates what is too large to scan. Every figure says whether it is exact. The
+// catalog takes the same few queries however many tables there are, and tables are measured in batches.
+package indexstat
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/inventory"
+	"github.com/snowkey-go/snowkey/internal/readonly"
+)
+
+// NoLimit, as [Options.ScanLimit], scans everything.
+const NoLimit int64 = math.MaxInt64
+
+// ErrNoTable is matched by the error for a name in [Options.Tables] that finds no table.
+var ErrNoTable = inventory.ErrNoTable
+
+// Options adjust [Read]. The zero value is safe in production.
+type Options struct {
+	// Tables are written as name or schema.name, quoted as in SQL where that is needed. The default is every
+	// table in the database.
+	Tables []string
+	// ScanLimit is the size, in bytes, of the largest table or index to read whole. Larger ones are sampled
+	// and estimated. The default is 128 MiB.
+	ScanLimit int64
+	// Timeout limits each statement. What times out is reported as absent. The default is 30 seconds.
+	Timeout time.Duration
+
+	// Analyze refreshes each table's statistics first, which can change the plans of other queries. It is
+	// what makes InnoDB's page counts exact.
+	Analyze bool
+	// Extensions lets PostgreSQL use pgstattuple and pageinspect where they are not installed. That takes a
+	// superuser. They are created in a transaction that is never committed, so nothing remains; while it is
+	// open, vacuum keeps rows that die.
+	Extensions bool
+	// Leaves asks for [Index.Leaves] of each primary index within the scan limit. SQLite gives them, and
+	// PostgreSQL gives them to a superuser through pageinspect. InnoDB has no safe way.
+	Leaves bool
+}
+
+// Report is the result of [Read].
+type Report struct {
+	Tables []Table // in the order asked for, or else by label
+	Notes  []Note
+}
+
+// Table is one table's indexes. A partitioned table is added up over its partitions.
+type Table struct {
+	Schema, Name string
+	// Label is schema.name, or the name alone on SQLite and in MySQL's current database.
+	Label   string
+	Rows    Figure[int64]
+	Indexes []Index // the primary index first, and then by name
+}
+
+// Primary returns the index of the table's primary key, if it has one.
+func (t Table) Primary() (Index, bool) {
+	if len(t.Indexes) == 0 || !t.Indexes[0].Primary {
+		return Index{}, false
+	}
+	return t.Indexes[0], true
+}
+
+// Note says why some figures are estimated or absent.
+type Note struct {
+	Problem string
+	Remedy  string   // the SQL that would help, such as a GRANT; empty if there is none
+	Tables  []string // the labels of the tables concerned; empty if all are
+}
+
+// Read measures tables' indexes, on one connection from db. A table that is locked or forbidden gets absent
+// figures and a [Note], and is not an error.
+func Read(ctx context.Context, db *sql.DB, options Options) (Report, error) {
+	if options.ScanLimit < 0 {
+		return Report{}, fmt.Errorf("the scan limit is %d bytes; use 1 to scan nothing, or NoLimit", options.ScanLimit)
+	}
+	options.ScanLimit = cmp.Or(options.ScanLimit, readonly.DefaultScanLimit)
+	session, err := readonly.Open(ctx, db, cmp.Or(options.Timeout, readonly.DefaultTimeout))
+	if err != nil {
+		return Report{}, err
+	}
+	defer session.Close()
+	r := &reading{Options: options, session: session}
+	if err := r.listTables(ctx); err != nil {
+		return Report{}, err
+	}
+	if err := r.analyze(ctx); err != nil {
+		return Report{}, err
+	}
+	measure := readInnoDB
+	switch session.Engine {
+	case dialect.Postgres:
+		measure = readPostgres
+	case dialect.SQLite:
+		measure = readSQLite
+	default:
+	}
+	if err := measure(ctx, r); err != nil {
+		return Report{}, fmt.Errorf("measure the indexes: %w", err)
+	}
+	return r.report(), nil
+}
+
+// reading is the state of one call of Read.
+type reading struct {
+	Options
+	session   *readonly.Session
+	inventory *inventory.Inventory
+	subjects  []*subject
+	byName    map[inventory.Name]*subject
+	notes     []Note
+}
+
+// subject is a table, and what has been learnt about it.
+type subject struct {
+	*inventory.Table
+	analyzed bool // by this call
+	rows     Figure[int64]
+	indexes  []Index
+}
+
+func (r *reading) listTables(ctx context.Context) (err error) {
+	if r.inventory, err = inventory.Load(ctx, r.session, r.Tables); err != nil {
+		return err
+	}
+	for _, name := range r.Tables {
+		if _, err := r.inventory.Find(name); err != nil {
+			return err
+		}
+	}
+	r.byName = map[inventory.Name]*subject{}
+	for _, table := range r.inventory.Chosen {
+		r.byName[table.Name] = &subject{Table: table}
+		r.subjects = append(r.subjects, r.byName[table.Name])
+	}
+	return nil
+}
+
+func (r *reading) analyze(ctx context.Context) error {
+	if !r.Analyze || r.session.Engine == dialect.SQLite { // nothing here reads SQLite's statistics
+		return nil
+	}
+	for _, s := range r.subjects {
+		err := r.session.Analyze(ctx, s.Quoted)
+		if s.analyzed = err == nil; s.analyzed {
+			continue
+		}
+		if err := r.session.Alive(ctx); err != nil {
+			return err
+		}
+		r.note(s, "ANALYZE failed: "+readonly.Reason(err), "")
+	}
+	return nil
+}
+
+// note records a problem with one table or, given nil, with all.
+func (r *reading) note(s *subject, problem, remedy string) {
+	at := slices.IndexFunc(r.notes, func(n Note) bool { return n.Problem == problem && n.Remedy == remedy })
+	if at < 0 {
+		at, r.notes = len(r.notes), append(r.notes, Note{Problem: problem, Remedy: remedy})
+	}
+	if s != nil && !slices.Contains(r.notes[at].Tables, s.Label) {
+		r.notes[at].Tables = append(r.notes[at].Tables, s.Label)
+	}
+}
+
+func (r *reading) noteFailure(s *subject, err error) {
+	remedy := ""
+	if readonly.Denied(err) {
+		remedy = r.inventory.GrantSelect(s.Table)
+	}
+	r.note(s, "Some figures are missing or estimated, because "+readonly.Reason(err), remedy)
+}
+
+func (r *reading) noteTooLarge(s *subject) {
+	r.note(s, "Figures are estimated above the scan limit", "")
+}
+
+func (r *reading) report() Report {
+	report := Report{Notes: r.notes}
+	for _, s := range r.subjects {
+		rank := func(i Index) string {
+			if i.Primary {
+				return ""
+			}
+			return i.Name
+		}
+		slices.SortFunc(s.indexes, func(a, b Index) int { return cmp.Compare(rank(a), rank(b)) })
+		report.Tables = append(report.Tables,
+			Table{Schema: s.Schema, Name: s.Name.Table, Label: s.Label, Rows: s.rows, Indexes: s.indexes})
+	}
+	return report
+}
+
+// spareLeaves is how many of an index's leaves a rebuild that fills them to packedPercent would not need.
+func spareLeaves(index Index, packedPercent float64) int64 {
+	needed := math.Ceil(float64(index.LeafPages.Value) * index.FillPercent.Value / packedPercent)
+	return max(index.LeafPages.Value-max(int64(needed), 1), 0)
+}

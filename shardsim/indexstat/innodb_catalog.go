@@ -1,0 +1,168 @@
+package indexstat
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/inventory"
+	"github.com/snowkey-go/snowkey/internal/readonly"
+)
+
+const (
+	// table_rows follows every insert and delete; the lengths change only when statistics are taken.
+	mysqlTableSizes = `
+SELECT table_schema, table_name, @@innodb_page_size, COALESCE(engine, ''), LOWER(COALESCE(row_format, '')),
+       COALESCE(table_rows, 0), COALESCE(data_length, 0), COALESCE(index_length, 0)
+FROM information_schema.tables WHERE table_schema = ?`
+
+	mysqlIndexColumns = `
+SELECT table_schema, table_name, index_name, COALESCE(column_name, ''), COALESCE(sub_part, 0), index_type = 'BTREE',
+       non_unique = 0
+FROM information_schema.statistics WHERE table_schema = ? ORDER BY seq_in_index`
+
+	// The longest prefix of an index is unique, so its distinct values are the rows. Of a tree so small that
+	// it reads every leaf, MariaDB gives the count only as the size of its sample, and 1 as n_leaf_pages.
+	mysqlIndexStats = `
+SELECT database_name, table_name, index_name,
+       MAX(IF(stat_name = 'size', stat_value, 0)),
+       COALESCE(MAX(IF(stat_name = 'n_leaf_pages' AND stat_value > 1, stat_value, NULL)), MAX(sample_size), 1),
+       MAX(IF(stat_name LIKE 'n_diff%', stat_value, 0))
+FROM mysql.innodb_index_stats WHERE database_name = ? GROUP BY database_name, table_name, index_name`
+
+	// hiddenClustered is InnoDB's name for the tree of a table that has no key to cluster on.
+	hiddenClustered = "GEN_CLUST_INDEX"
+)
+
+type innoTable struct {
+	*subject
+	innoSizes
+	trees []*innoTree // the clustered one first
+}
+
+type innoSizes struct {
+	name                            inventory.Name
+	engine, rowFormat               string
+	liveRows, dataBytes, indexBytes int64
+}
+
+type innoTree struct {
+	name   string
+	fields []innoField
+	// opaque is true if its records cannot be sized: it is not a B-tree, or it indexes an expression.
+	opaque bool
+	unique bool
+	stats  innoStats
+}
+
+type innoField struct {
+	*inventory.Column
+	prefix int64 // in characters; 0 for the whole column
+}
+
+// innoStats are from when statistics were last taken. pages is 0 if they cannot be read.
+type innoStats struct{ pages, leaves, rows int64 }
+
+type innoReading struct {
+	*reading
+	tables   map[inventory.Name]*innoTable
+	pageSize int64
+}
+
+func (r *innoReading) listTables(ctx context.Context) error {
+	sizes, err := inventory.InSchemas(ctx, r.session, r.inventory, mysqlTableSizes, func(s *innoSizes) []any {
+		return []any{
+			&s.name.Schema, &s.name.Table, &r.pageSize, &s.engine, &s.rowFormat, &s.liveRows, &s.dataBytes, &s.indexBytes,
+		}
+	})
+	for _, size := range sizes {
+		if s := r.byName[size.name]; s != nil {
+			r.tables[size.name] = &innoTable{subject: s, innoSizes: size}
+		}
+	}
+	return err
+}
+
+func (r *innoReading) listTrees(ctx context.Context) error {
+	type part struct {
+		table         inventory.Name
+		index, column string
+		prefix        int64
+		btree, unique bool
+	}
+	parts, err := inventory.InSchemas(ctx, r.session, r.inventory, mysqlIndexColumns, func(p *part) []any {
+		return []any{&p.table.Schema, &p.table.Table, &p.index, &p.column, &p.prefix, &p.btree, &p.unique}
+	})
+	for _, p := range parts {
+		if table := r.tables[p.table]; table != nil {
+			tree, column := table.tree(p.index), table.Column(p.column)
+			if tree == nil {
+				tree = &innoTree{name: p.index, unique: p.unique}
+				table.trees = append(table.trees, tree)
+			}
+			if tree.opaque = tree.opaque || column == nil || !p.btree; !tree.opaque {
+				tree.fields = append(tree.fields, innoField{column, p.prefix})
+			}
+		}
+	}
+	for _, table := range r.tables {
+		table.putClusteredFirst()
+	}
+	return err
+}
+
+func (t *innoTable) tree(name string) *innoTree {
+	for _, tree := range t.trees {
+		if tree.name == name {
+			return tree
+		}
+	}
+	return nil
+}
+
+// putClusteredFirst finds the tree that holds the rows: the primary key, or else a unique key that the
+// server has promoted to one, or else a hidden tree.
+func (t *innoTable) putClusteredFirst() {
+	at := slices.IndexFunc(t.trees, func(tree *innoTree) bool { return tree.name == "PRIMARY" })
+	if at < 0 {
+		at = slices.IndexFunc(t.trees, func(tree *innoTree) bool {
+			return tree.unique && !tree.opaque &&
+				!slices.ContainsFunc(tree.fields, func(f innoField) bool { return f.Nullable || f.prefix > 0 })
+		})
+	}
+	if at < 0 {
+		at, t.trees = len(t.trees), append(t.trees, &innoTree{name: hiddenClustered})
+	}
+	t.trees[0], t.trees[at] = t.trees[at], t.trees[0]
+}
+
+func (r *innoReading) readStats(ctx context.Context) error {
+	type row struct {
+		table inventory.Name
+		index string
+		innoStats
+	}
+	rows, err := inventory.InSchemas(ctx, r.session, r.inventory, mysqlIndexStats, func(s *row) []any {
+		return []any{&s.table.Schema, &s.table.Table, &s.index, &s.pages, &s.leaves, &s.rows}
+	})
+	if readonly.Denied(err) {
+		r.note(nil, "Leaf pages and fill are rough, because this account may not read InnoDB's statistics",
+			"GRANT SELECT ON mysql.innodb_index_stats TO "+r.inventory.Account+";")
+		return nil
+	}
+	for _, stat := range rows {
+		table := r.tables[stat.table]
+		if table == nil { // a partition is table#p#name, or table#P#name on MariaDB
+			whole, _, _ := strings.Cut(strings.Replace(stat.table.Table, "#P#", "#p#", 1), "#p#")
+			table = r.tables[inventory.Name{Schema: stat.table.Schema, Table: whole}]
+		}
+		if table == nil {
+			continue
+		}
+		if tree := table.tree(stat.index); tree != nil {
+			sum := tree.stats
+			tree.stats = innoStats{sum.pages + stat.pages, sum.leaves + stat.leaves, sum.rows + stat.rows}
+		}
+	}
+	return err
+}
