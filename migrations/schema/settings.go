@@ -1,0 +1,160 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
+)
+
+// change is what a request comes to, given what the database holds.
+type change struct {
+	needed bool
+	layout idgen.Layout
+}
+
+// planChange refuses a request that no waiting would make possible.
+func planChange(ctx context.Context, tx *kit.Tx, nodes Range, stated *idgen.Layout) (change, error) {
+	current, err := kit.Read(ctx, tx, tx.Engine)
+	c := change{needed: true, layout: current.Layout}
+	switch {
+	case errors.Is(err, idgen.ErrNotInstalled):
+		if stated != nil {
+			c.layout = *stated
+		}
+	case err != nil:
+		return change{}, err
+	case stated != nil && *stated != current.Layout:
+		return change{}, fmt.Errorf("%w: the database uses layout %s, and IDs of layout %s could repeat the ones "+
+			"that it has issued; keep its layout", idgen.ErrLayoutMismatch, current.Layout, stated)
+	case nodes == NodeRange(current.FirstNode, current.LastNode):
+		return change{}, nil
+	}
+
+	if c.layout.MaxNode() == 0 {
+		return change{}, fmt.Errorf("%w: layout %s has no node bits, so it can only decode", ErrBadRange, c.layout)
+	}
+	if err := nodes.checkFits(c.layout); err != nil {
+		return change{}, err
+	}
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return change{}, err
+	}
+	if _, err := c.layout.FirstID(now); err != nil {
+		return change{}, fmt.Errorf("layout %s has no IDs for the time on the database's clock: %w", c.layout, err)
+	}
+	return c, nil
+}
+
+// setRange records the layout and the range.
+func setRange(ctx context.Context, tx *kit.Tx, nodes Range, stated *idgen.Layout) error {
+	// Writing a row is the one lock that every engine has, and that PgBouncer cannot part from its transaction.
+	// It comes first so that MySQL's snapshot, and SQLite's, are taken after the wait.
+	lock := fmt.Sprintf("UPDATE %s SET version = version WHERE version = %d",
+		kit.Table(tx.Engine, "migrations"), kit.LeasesVersion)
+	// With every node locked too, a lease is either seen below or comes after the change.
+	statements := []string{lock, "UPDATE " + kit.Table(tx.Engine, "nodes") + " SET version = version"}
+	if tx.Engine == dialect.Postgres {
+		statements = append(statements, "SET LOCAL synchronous_commit = on")
+	}
+	if err := execAll(ctx, tx, statements); err != nil {
+		return err
+	}
+
+	c, err := planChange(ctx, tx, nodes, stated)
+	if err != nil || !c.needed {
+		return err
+	}
+	known, err := tx.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return err
+	}
+	if err := refuseLiveLeases(known, now); err != nil {
+		return err
+	}
+	return execAll(ctx, tx, append(
+		nodeStatements(tx.Engine, nodes, known),
+		settingsStatements(tx.Engine, nodes, c.layout, known)...))
+}
+
+func refuseLiveLeases(known []kit.Node, now time.Time) error {
+	live := slices.DeleteFunc(slices.Clone(known), func(n kit.Node) bool { return !n.LiveAt(now) })
+	if len(live) == 0 {
+		return nil
+	}
+	last := slices.MaxFunc(live, func(a, b kit.Node) int { return a.ReservedThrough.Compare(b.ReservedThrough) })
+	return fmt.Errorf("the range cannot change while %w (%d in all): %q holds node %d for another %s; "+
+		"stop the generators that use this database, or on a clone wait that long",
+		ErrLiveLease, len(live), last.Holder, last.Node, last.ReservedThrough.Sub(now).Truncate(time.Second)+time.Second)
+}
+
+// nodeStatements gives each node its purpose under the new range. No record is ever reset or removed.
+func nodeStatements(engine dialect.Engine, nodes Range, known []kit.Node) []string {
+	table := kit.Table(engine, "nodes")
+	var rows []string
+	for node := nodes.first; node <= nodes.last; node++ {
+		if _, found := findNode(known, node); !found {
+			rows = append(rows, fmt.Sprintf("(%d, '%s')", node, kit.PurposeLease))
+		}
+	}
+	var statements []string
+	for chunk := range slices.Chunk(rows, 1000) {
+		statements = append(statements, "INSERT INTO "+table+" (node, purpose) VALUES "+strings.Join(chunk, ", "))
+	}
+	statements = append(statements, fmt.Sprintf(
+		"UPDATE %s SET purpose = CASE WHEN node BETWEEN %d AND %d THEN '%[4]s' ELSE '%[5]s' END "+
+			"WHERE purpose IN ('%[4]s', '%[5]s')", table, nodes.first, nodes.last, kit.PurposeLease, kit.PurposeOutside))
+	if engine != dialect.SQLite {
+		// For good: nothing records how far that generator got, so no lease could know its floor.
+		statements = append(statements,
+			fmt.Sprintf("UPDATE %s SET purpose = '%s' WHERE node = %d", table, kit.PurposeDatabase, nodes.first))
+	}
+	return statements
+}
+
+func settingsStatements(engine dialect.Engine, nodes Range, layout idgen.Layout, known []kit.Node) []string {
+	epoch, unit := layout.Epoch().UnixMilli(), layout.Unit().Milliseconds()
+	maxTick := (layout.End().UnixMilli()-epoch)/unit - 1
+	var minTick int64
+	if n, found := findNode(known, nodes.first); found && n.ReservedThrough.UnixMilli() >= epoch {
+		minTick = (n.ReservedThrough.UnixMilli()-epoch)/unit + 1
+	}
+	timeShift, nodeShift, sequenceShift := layout.Shifts()
+	table := kit.Table(engine, "settings")
+	return []string{
+		"DELETE FROM " + table,
+		fmt.Sprintf("INSERT INTO %s (id, layout, first_node, last_node, epoch_ms, unit_ms, time_shift, node_shift, "+
+			"sequence_shift, max_sequence, max_tick, min_tick) VALUES (1, %s, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d)",
+			table, engine.Literal(layout.String()), nodes.first, nodes.last, epoch, unit, timeShift, nodeShift,
+			sequenceShift, layout.MaxSequence(), maxTick, minTick),
+	}
+}
+
+func findNode(known []kit.Node, node int64) (kit.Node, bool) {
+	i, found := slices.BinarySearchFunc(known, node, func(n kit.Node, node int64) int { return cmp.Compare(n.Node, node) })
+	if !found {
+		return kit.Node{}, false
+	}
+	return known[i], true
+}
+
+func execAll(ctx context.Context, tx *kit.Tx, statements []string) error {
+	for _, statement := range statements {
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("set the node range: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+-- snowkey's generator inside the database, and the functions that turn IDs into times and back. They raise
+-- an error until `snowkey init --nodes A-B` has given the database a range.
+--
+-- This file records itself in snowkey_migrations, so it may run twice, at once, or from any goose folder.
+
+-- +goose NO TRANSACTION
+-- +goose Up
+-- The generator's only state is this table's AUTO_INCREMENT counter, which holds tick * stride + sequence. It
+-- only moves forward, no rollback touches it, and InnoDB logs it. The rows never change: a draw is an insert
+-- that collides with one of them, and reads the value that it would have had. A real insert would do harm when
+-- its statement failed, since undoing it locks the end of the index, and so stops every other draw, until the
+-- transaction ends. A draw locks the row that it collides with, so each transaction takes a row of its own.
+CREATE TABLE IF NOT EXISTS snowkey_counter (
+    slot   INT    NOT NULL PRIMARY KEY,
+    ticket BIGINT NOT NULL AUTO_INCREMENT,
+    KEY (ticket)
+) ENGINE = InnoDB;
+
+INSERT IGNORE INTO snowkey_counter (slot, ticket)
+WITH RECURSIVE digit (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digit WHERE n < 63)
+SELECT high.n * 64 + low.n, 1 FROM digit AS high, digit AS low
+WHERE NOT EXISTS (SELECT 1 FROM snowkey_migrations WHERE version = 2) ORDER BY 1;
+
+-- READS SQL DATA is true of the rows, and a server with the binary log on accepts nothing stronger.
+-- +goose StatementBegin
+CREATE FUNCTION IF NOT EXISTS snowkey_next_id() RETURNS BIGINT
+NOT DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
+BEGIN
+    DECLARE own_slot, tick, stride, tick_shift, low_shift, node_bits BIGINT;
+    DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+
+    -- A locking read sees the current range, and does not start the caller's snapshot early.
+    SELECT c.slot, s.max_sequence + 1, s.time_shift, s.sequence_shift, s.first_node << s.node_shift,
+           LEAST(GREATEST((FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000) - s.epoch_ms) DIV s.unit_ms, s.min_tick), s.max_tick)
+    INTO own_slot, stride, tick_shift, low_shift, node_bits, tick
+    FROM snowkey_settings AS s LEFT JOIN snowkey_counter AS c ON c.slot = CONNECTION_ID() % 4096
+    WHERE s.id = 1 FOR SHARE OF s FOR UPDATE OF c SKIP LOCKED;
+    IF own_slot IS NULL THEN
+        IF tick IS NULL THEN
+            SIGNAL SQLSTATE '55000'
+                SET MESSAGE_TEXT = 'snowkey: this database has no node range; run snowkey init --nodes A-B';
+        END IF;
+        SET own_slot = CONNECTION_ID() % 4096;
+        SELECT slot INTO own_slot FROM snowkey_counter FORCE INDEX (PRIMARY) LIMIT 1 FOR UPDATE SKIP LOCKED;
+    END IF;
+
+    INSERT INTO snowkey_counter (slot, ticket) VALUES (own_slot, NULL) AS draw
+    ON DUPLICATE KEY UPDATE slot = IF(LAST_INSERT_ID(draw.ticket), own_slot, own_slot);
+
+    IF LAST_INSERT_ID() DIV stride < tick THEN
+        INSERT INTO snowkey_counter (slot, ticket)
+        SELECT own_slot, tick * stride + (LAST_INSERT_ID() & (stride - 1) >> 4) - 1
+        ON DUPLICATE KEY UPDATE slot = own_slot;
+        INSERT INTO snowkey_counter (slot, ticket) VALUES (own_slot, NULL) AS draw
+        ON DUPLICATE KEY UPDATE slot = IF(LAST_INSERT_ID(draw.ticket), own_slot, own_slot);
+    END IF;
+    RETURN (LAST_INSERT_ID() DIV stride) << tick_shift | node_bits | (LAST_INSERT_ID() % stride) << low_shift;
+END;
+-- +goose StatementEnd
+
+-- The functions below take and give times in UTC, whatever the session's time zone.
+
+-- +goose StatementBegin
+CREATE FUNCTION IF NOT EXISTS snowkey_id_time(snowflake BIGINT) RETURNS DATETIME(3)
+DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
+BEGIN
+    DECLARE ms, fits BIGINT;
+    DECLARE EXIT HANDLER FOR NOT FOUND
+        SIGNAL SQLSTATE '55000'
+            SET MESSAGE_TEXT = 'snowkey: this database has no node range; run snowkey init --nodes A-B';
+    IF snowflake IS NULL THEN
+        RETURN NULL;
+    END IF;
+    SELECT snowflake >= 0 AND snowflake >> time_shift <= max_tick,
+           epoch_ms + LEAST(snowflake >> time_shift, max_tick) * unit_ms
+    INTO fits, ms FROM snowkey_settings WHERE id = 1;
+    IF NOT fits THEN
+        SIGNAL SQLSTATE '22003' SET MESSAGE_TEXT = 'snowkey: the number is not an ID of the layout of this database';
+    END IF;
+    RETURN TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ms * 1000 MICROSECOND;
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE FUNCTION IF NOT EXISTS snowkey_min_id(moment DATETIME(6)) RETURNS BIGINT
+DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
+BEGIN
+    DECLARE us BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', moment);
+    DECLARE tick, last_tick, shift, early BIGINT;
+    DECLARE EXIT HANDLER FOR NOT FOUND
+        SIGNAL SQLSTATE '55000'
+            SET MESSAGE_TEXT = 'snowkey: this database has no node range; run snowkey init --nodes A-B';
+    IF moment IS NULL THEN
+        RETURN NULL;
+    END IF;
+    SELECT us < epoch_ms * 1000, (us DIV 1000 - epoch_ms) DIV unit_ms, max_tick, time_shift
+    INTO early, tick, last_tick, shift FROM snowkey_settings WHERE id = 1;
+    IF us IS NULL OR early OR tick > last_tick THEN
+        SIGNAL SQLSTATE '22008' SET MESSAGE_TEXT = 'snowkey: the time is outside the years of the layout';
+    END IF;
+    RETURN tick << shift;
+END;
+-- +goose StatementEnd
+
+CREATE FUNCTION IF NOT EXISTS snowkey_max_id(moment DATETIME(6)) RETURNS BIGINT
+DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
+RETURN snowkey_min_id(moment) | (SELECT (1 << time_shift) - 1 FROM snowkey_settings WHERE id = 1);
+
+INSERT IGNORE INTO snowkey_migrations VALUES (2);
+COMMIT;
+
+-- +goose Down
+DROP FUNCTION IF EXISTS snowkey_max_id;
+DROP FUNCTION IF EXISTS snowkey_min_id;
+DROP FUNCTION IF EXISTS snowkey_id_time;
+DROP FUNCTION IF EXISTS snowkey_next_id;
+DROP TABLE IF EXISTS snowkey_counter;
+DELETE FROM snowkey_migrations WHERE version = 2;
