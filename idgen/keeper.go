@@ -24,7 +24,7 @@ type keeper struct {
 	random *rand.Rand
 
 	held      claim // the current term's
-	unsettled claim // the latest take whose outcome is unknown
+	unsettled claim // the latest take that may have been written, and has not become a term
 
 	// handover makes Close and a change of node take turns. It is never held across a store call.
 	handover sync.Mutex

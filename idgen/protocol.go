@@ -146,22 +146,24 @@ func (k *keeper) take(ctx context.Context, view survey) error {
 			return err
 		}
 
-		k.unsettled = claim{
+		attempt := claim{
 			node:   record.Node,
 			holder: fmt.Sprintf("%s#%016x", k.holder, k.random.Uint64()),
 			floor:  k.gen.fields.nearestTick(record.ReservedThrough),
 		}
 		next := Record{
-			Node: record.Node, Holder: k.unsettled.holder,
+			Node: record.Node, Holder: attempt.holder,
 			Version: record.Version + 1, ReservedThrough: k.horizon(view, record),
 		}
 		written, err := k.store.CompareAndSet(ctx, next)
-		switch {
-		case err != nil:
-			return err
-		case !written:
+		if err == nil && !written {
 			continue
-		case !k.install(k.unsettled, k.gen.fields.nearestTick(next.ReservedThrough)):
+		}
+		k.unsettled = attempt
+		if err != nil {
+			return err
+		}
+		if !k.install(attempt, k.gen.fields.nearestTick(next.ReservedThrough)) {
 			return ErrClosed
 		}
 		k.log(slog.LevelInfo, "snowkey lease taken")
