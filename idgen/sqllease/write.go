@@ -1,0 +1,54 @@
+package sqllease
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
+)
+
+// write is the compare-and-set, as one statement that commits by itself. In a transaction, a process that
+// was paused before its COMMIT would keep the row locked, and everyone else off the node, for as long as it
+// slept.
+//
+// The statement has no parameters, since a driver sends those in two steps that PgBouncer may route to
+// different server connections. Its only text is the holder.
+func write(ctx context.Context, conn *sql.Conn, engine dialect.Engine, next idgen.Record) (bool, error) {
+	statement := fmt.Sprintf("UPDATE %s SET holder = %s, version = %d, reserved_through_ms = %d "+
+		"WHERE node = %d AND version = %d AND purpose = '%s'",
+		kit.Table(engine, "nodes"), textValue(engine, next.Holder), next.Version, next.ReservedThrough.UnixMilli(),
+		next.Node, next.Version-1, kit.PurposeLease)
+	if engine == dialect.Postgres {
+		// Set for this transaction alone, and still in force when it commits.
+		statement += " AND set_config('synchronous_commit', 'on', true) = 'on'"
+	}
+	result, err := conn.ExecContext(ctx, statement)
+	if err != nil {
+		return false, err
+	}
+	if engine.IsMySQLFamily() { // whose sessions may have autocommit off
+		if _, err := conn.ExecContext(ctx, "COMMIT"); err != nil {
+			return false, err
+		}
+	}
+	rows, err := result.RowsAffected()
+	return rows == 1, err
+}
+
+// textValue returns an expression for text, less the bytes that some engine cannot store. On the servers it is
+// hexadecimal, which means the same under every quoting mode and client encoding.
+func textValue(engine dialect.Engine, text string) string {
+	text = strings.ReplaceAll(strings.ToValidUTF8(text, "?"), "\x00", "?")
+	switch engine {
+	case dialect.Postgres:
+		return fmt.Sprintf("convert_from(decode('%x', 'hex'), 'UTF8')", text)
+	case dialect.SQLite:
+		return engine.Literal(text)
+	default:
+		return fmt.Sprintf("CONVERT(X'%x' USING utf8mb4)", text)
+	}
+}
