@@ -45,37 +45,38 @@ func Lease(ctx context.Context, store Store, opts ...Option) (*Generator, error)
 
 // begin takes the first node.
 func (k *keeper) begin(ctx context.Context) error {
-	var pinnedVersion *int64
-	for {
-		view, err := k.survey(ctx)
-		if err != nil {
-			return err
-		}
-		if k.gen == nil {
-			if err := k.setUp(view); err != nil {
-				return err
-			}
-		}
-		if view.skew.Abs() > k.maxSkew {
-			return k.skewError(view)
-		}
-		err = k.take(ctx, view)
-		if k.pinned == nil || !errors.Is(err, ErrNoFreeNode) {
-			return err
-		}
-
+	first, err := k.tryToBegin(ctx)
+	for view := first; k.pinned != nil && errors.Is(err, ErrNoFreeNode); {
 		// A holder that writes is alive, and is not worth waiting for.
-		record, inRange := view.record(*k.pinned)
-		if !inRange || pinnedVersion != nil && *pinnedVersion != record.Version && !view.isFree(record) {
-			return err
+		was, inRange := first.record(*k.pinned)
+		if is, _ := view.record(*k.pinned); !inRange || is.Version != was.Version {
+			break
 		}
-		pinnedVersion = &record.Version
+		held := err
 		select {
 		case <-time.After(min(pinnedPoll, k.retryDelay())):
+			view, err = k.tryToBegin(ctx)
 		case <-ctx.Done():
-			return fmt.Errorf("%w (stopped waiting: %w)", err, context.Cause(ctx))
+		}
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%w (stopped waiting: %w)", held, context.Cause(ctx))
 		}
 	}
+	return err
+}
+
+func (k *keeper) tryToBegin(ctx context.Context) (survey, error) {
+	view, err := k.survey(ctx)
+	if err == nil && k.gen == nil {
+		err = k.setUp(view)
+	}
+	if err != nil {
+		return view, err
+	}
+	if view.skew.Abs() > k.maxSkew {
+		return view, k.skewError(view)
+	}
+	return view, k.take(ctx, view)
 }
 
 // setUp makes the generator, once the store has said which layout it has.
