@@ -13,7 +13,7 @@ const (
 // Base32 returns the ID as 13 characters of Crockford's base32, which sort as the numbers do.
 func (id ID) Base32() string {
 	var text [base32Length]byte
-	for i, bits := base32Length-1, uint64(id); i >= 0; i, bits = i-1, bits>>5 { //nolint:gosec // the bits as they are
+	for i, bits := base32Length-1, uint64(id); i >= 0; i, bits = i-1, bits>>5 {
 		text[i] = base32Alphabet[bits&31]
 	}
 	return string(text[:])

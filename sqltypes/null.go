@@ -22,7 +22,7 @@ func (n Null[K]) String() string {
 // Value implements [driver.Valuer].
 func (n Null[K]) Value() (driver.Value, error) {
 	if !n.Valid {
-		return nil, nil //nolint:nilnil // a nil Value is NULL
+		return nil, nil
 	}
 	return int64(n.ID), nil
 }
