@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+type migrateRunFlags struct {
+	dsn, dir, to string
+	options      migrations.RunOptions
+}
+
+func migrateUpCommand() *cobra.Command {
+	var f migrateRunFlags
+	cmd := &cobra.Command{
+		Use:   "up --dir DIR",
+		Short: "Run a migration, or resume it",
+		Long: `Run the files that "plan" wrote, with progress, throttling and retries.
+
+It is safe to stop at any moment, even with kill -9: run it again to resume. A schema that has changed since
+the plan is refused, and so is a second runner. The timing flags are stored with the migration, and hold for
+later runs.`,
+		Example: `  snowkey migrate up --dir migrations/orders
+  snowkey migrate up --dir migrations/orders --to verify --pause 100ms   # gently, and stop before the swap`,
+	}
+	f.add(cmd, func(ctx context.Context, db *sql.DB, dir fs.FS) error {
+		bar := newProgress(cmd.ErrOrStderr())
+		defer bar.close()
+		f.options.Progress = func(p migrations.Progress) { bar.update(progressLabel(p), p.Done, p.Total) }
+		return migrations.Up(ctx, db, dir, f.options)
+	})
+	f.addLockFlags(cmd, "stop after this `PHASE`, such as verify")
+	flags := cmd.Flags()
+	flags.DurationVar(&f.options.BatchTime, "batch-time", 0, "how long one batch of the copy should take (default 100ms)")
+	flags.DurationVar(&f.options.Pause, "pause", 0, "the rest after each batch (default none)")
+	flags.DurationVar(&f.options.MaxLag, "max-lag", 0, "wait while a replica is further behind; 0 ignores them (default 10s)")
+	return cmd
+}
+
+func migrateDownCommand() *cobra.Command {
+	var f migrateRunFlags
+	cmd := &cobra.Command{
+		Use:   "down --dir DIR",
+		Short: "Undo a migration that has not made its swap",
+		Long: `Remove everything that a migration has added, and leave the schema as it was.
+
+The swap is one way. After it, only the switch can be undone, on PostgreSQL: new rows then count again.`,
+		Example: `  snowkey migrate down --dir migrations/orders
+  snowkey migrate down --dir migrations/orders --to validate   # undo only the switch`,
+	}
+	f.add(cmd, func(ctx context.Context, db *sql.DB, dir fs.FS) error {
+		return migrations.Down(ctx, db, dir, f.options)
+	})
+	f.addLockFlags(cmd, "undo only the phases after this `PHASE`")
+	return cmd
+}
+
+func migrateStatusCommand() *cobra.Command {
+	var f migrateRunFlags
+	cmd := &cobra.Command{
+		Use:     "status --dir DIR",
+		Short:   "Say where a migration stands",
+		Long:    "Say which steps are done, how far the next has come, and what it is waiting for. It changes nothing.",
+		Example: "  snowkey migrate status --dir migrations/orders",
+	}
+	f.add(cmd, func(context.Context, *sql.DB, fs.FS) error { return nil })
+	return cmd
+}
+
+// add makes cmd do its work on the database and the directory, and then print the migration's status.
+func (f *migrateRunFlags) add(cmd *cobra.Command, work func(context.Context, *sql.DB, fs.FS) error) {
+	addDSNFlag(cmd, &f.dsn)
+	cmd.Flags().StringVar(&f.dir, "dir", "", "the `DIR` that plan wrote")
+	cobra.CheckErr(cmd.MarkFlagRequired("dir"))
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := f.parse(cmd); err != nil {
+			return err
+		}
+		ctx, dir := cmd.Context(), os.DirFS(f.dir)
+		db, err := connect(ctx, f.dsn)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		if err := work(ctx, db, dir); err != nil {
+			return migrationError(err)
+		}
+		status, err := migrations.ReadStatus(ctx, db, dir)
+		if err == nil {
+			printMigrationStatus(cmd.OutOrStdout(), status)
+		}
+		return migrationError(err)
+	}
+}
+
+func (f *migrateRunFlags) addLockFlags(cmd *cobra.Command, toUsage string) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.to, "to", "", toUsage)
+	flags.DurationVar(&f.options.LockTimeout, "lock-timeout", 0,
+		"the longest that one attempt to lock may hold up the application (default 500ms on PostgreSQL)")
+	flags.DurationVar(&f.options.LockWait, "lock-wait", 0, "how long to keep trying for a lock (default 5m)")
+}
+
+func (f *migrateRunFlags) parse(cmd *cobra.Command) error {
+	if info, err := os.Stat(f.dir); err != nil || !info.IsDir() {
+		return usagef("--dir %q is not a directory; give the one that plan wrote to", f.dir)
+	}
+	o := &f.options
+	o.To = migrations.Phase(strings.ToLower(strings.TrimSpace(f.to)))
+	for _, flag := range []struct {
+		name   string
+		value  *time.Duration
+		mayEnd bool // zero turns it off
+	}{
+		{"batch-time", &o.BatchTime, false}, {"lock-timeout", &o.LockTimeout, false}, {"lock-wait", &o.LockWait, false},
+		{"pause", &o.Pause, true}, {"max-lag", &o.MaxLag, true},
+	} {
+		switch {
+		case !cmd.Flags().Changed(flag.name):
+		case *flag.value == 0 && flag.mayEnd:
+			*flag.value = -1
+		case *flag.value < time.Millisecond:
+			return usagef("--%s must be at least 1ms", flag.name)
+		}
+	}
+	return nil
+}
+
+func progressLabel(p migrations.Progress) string {
+	label := strings.TrimSpace(string(p.Phase) + " " + p.Object)
+	if p.Waiting != "" {
+		label += ", waiting for " + p.Waiting
+	}
+	return label
+}
+
+func printMigrationStatus(out io.Writer, s migrations.Status) {
+	summary := "stopped; \"snowkey migrate up\" resumes it"
+	switch {
+	case len(s.Pending) == 0:
+		summary = "complete"
+	case s.Running:
+		summary = "running"
+	case len(s.Done) == 0:
+		summary = "not started"
+	}
+	fmt.Fprintf(out, "Migration %s is %s.\n", s.ID, summary)
+	for _, phase := range s.Done {
+		fmt.Fprintf(out, "  %-9s done\n", phase)
+	}
+	for _, phase := range s.Pending {
+		state, p := "pending", s.Progress
+		if phase == p.Phase {
+			if s.Running {
+				state = strings.TrimSpace("running " + p.Object)
+			}
+			if p.Total > 0 {
+				state += fmt.Sprintf(", %d%%", 100*p.Done/p.Total)
+			}
+			if p.Waiting != "" {
+				state += ", waiting for " + p.Waiting
+			}
+		}
+		fmt.Fprintf(out, "  %-9s %s\n", phase, state)
+	}
+}

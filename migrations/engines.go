@@ -1,0 +1,30 @@
+package migrations
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/engine"
+)
+
+// engineFor returns the migration engine of a database product, or nil if it has none.
+func engineFor(product dialect.Engine) engine.Engine {
+	switch product {
+	default:
+		return nil
+	}
+}
+
+func detect(ctx context.Context, db *sql.DB) (engine.Engine, dialect.Engine, error) {
+	product, err := dialect.Detect(ctx, db)
+	if err != nil {
+		return nil, "", err
+	}
+	e := engineFor(product)
+	if e == nil {
+		return nil, "", refuse(product.Product(), "has no key migration in snowkey",
+			"change the keys' columns by hand, and have the application supply the IDs")
+	}
+	return e, product, nil
+}

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+)
+
+// Format is the version of the files' header, and of the control tables that their SQL keeps. A migration
+// may stay half run across an upgrade, so every release must run every earlier format.
+const Format = 1
+
+// headerFormat is the first line of each file. Whatever a later format changes, it begins the same way.
+const (
+	headerPrefix = "-- snowkey format %d"
+	headerFormat = headerPrefix + " engine %s migration %s step %d of %d %s"
+)
+
+var validID = regexp.MustCompile(`^[0-9a-f]{8}$`)
+
+// Manifest is what the headers of a migration's files say. Step n is goose's version n, and Phases[n-1].
+type Manifest struct {
+	Format int
+	Engine dialect.Engine
+	ID     string // safe to put in an unquoted identifier
+	Phases []Phase
+}
+
+// Step returns the number of a phase's step, or 0 if the migration has no such phase.
+func (m Manifest) Step(phase Phase) int { return slices.Index(m.Phases, phase) + 1 }
+
+type header struct {
+	format      int
+	engine      dialect.Engine
+	id          string
+	step, steps int
+	phase       Phase
+}
+
+// ReadManifest checks that dir holds all the files of one migration and no other. The statements may have
+// been edited. A refusal is a [model.Problem].
+func ReadManifest(dir fs.FS) (Manifest, error) {
+	entries, err := fs.ReadDir(dir, ".")
+	if err != nil {
+		return Manifest{}, fmt.Errorf("read the migration's directory: %w", err)
+	}
+	var m Manifest
+	var first header
+	for _, entry := range entries {
+		name := entry.Name()
+		if !strings.HasSuffix(name, ".sql") || strings.HasPrefix(name, ".") {
+			continue
+		}
+		h, err := readHeader(dir, name)
+		if err != nil {
+			return Manifest{}, err
+		}
+		if m.Phases == nil {
+			first, m = h, Manifest{Format: h.format, Engine: h.engine, ID: h.id}
+		}
+		if h.id != first.id {
+			return Manifest{}, problem(name, "belongs to another plan than the files before it", ownDirectory)
+		}
+		if h.step != len(m.Phases)+1 {
+			break
+		}
+		m.Phases = append(m.Phases, h.phase)
+	}
+	switch {
+	case first.id == "":
+		return Manifest{}, problem("the directory", "holds no migration files", "write some with snowkey migrate plan")
+	case len(m.Phases) != first.steps:
+		return Manifest{}, problem(fmt.Sprintf("the file of step %d of %d", len(m.Phases)+1, first.steps), "is missing",
+			"restore it")
+	}
+	return m, nil
+}
+
+const ownDirectory = "keep each migration in a directory of its own"
+
+func readHeader(dir fs.FS, name string) (header, error) {
+	content, err := fs.ReadFile(dir, name)
+	if err != nil {
+		return header{}, err
+	}
+	line, _, _ := strings.Cut(string(content), "\n")
+	var h header
+	if _, err := fmt.Sscanf(line, headerPrefix, &h.format); err != nil {
+		return header{}, problem(name, "does not begin with the line that snowkey migrate plan writes", ownDirectory)
+	}
+	if h.format > Format {
+		return header{}, problem(name, fmt.Sprintf("has format %d, and this snowkey reads up to %d", h.format, Format),
+			"upgrade snowkey")
+	}
+	_, err = fmt.Sscanf(line, headerFormat, &h.format, &h.engine, &h.id, &h.step, &h.steps, &h.phase)
+	if err != nil || !validID.MatchString(h.id) || h.step < 1 || h.step > h.steps {
+		return header{}, problem(name, "has a damaged first line", "restore the file")
+	}
+	if want := fileName(h.step, h.phase); name != want {
+		return header{}, problem(name, "was written as "+want, "give it that name again, or remove it if it is a copy")
+	}
+	return h, nil
+}
+
+func problem(object, cause, remedy string) error {
+	return model.Problem{Object: object, Cause: cause, Remedy: remedy}
+}

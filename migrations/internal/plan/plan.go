@@ -1,0 +1,159 @@
+// Package plan is a migration as data, and its form as goose files. It knows no engine's SQL.
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+)
+
+// Request is what the user asked for.
+type Request struct {
+	Tables    []string // as typed; none means all
+	Refs      []model.Ref
+	Strategy  Strategy
+	WidenOnly bool
+	// RequireIDs makes the switch leave no generator behind, so that omitting a key is an error.
+	RequireIDs bool
+}
+
+// Strategy is the way in which columns are widened.
+type Strategy string
+
+// The strategies. A plan's is never Auto.
+const (
+	Auto     Strategy = "auto"
+	Online   Strategy = "online"
+	Blocking Strategy = "blocking"
+)
+
+// Phase names a step. A plan has each phase at most once, and begins with Check.
+type Phase string
+
+// The phases, in order.
+const (
+	Check    Phase = "check"
+	Expand   Phase = "expand"
+	Copy     Phase = "copy"
+	Index    Phase = "index"
+	Verify   Phase = "verify"
+	Swap     Phase = "swap"
+	Validate Phase = "validate"
+	Switch   Phase = "switch"
+)
+
+// Plan is a migration. One with no steps has nothing to do.
+type Plan struct {
+	ID       string // eight hexadecimal digits: see Identify
+	Engine   dialect.Engine
+	Strategy Strategy
+	Tables   []Table
+	Steps    []Step
+	Hazards  []Hazard
+	Notes    []string
+	// DiskBytes estimates the extra space at the peak, without logs.
+	DiskBytes int64
+}
+
+// Table is a table that the plan changes.
+type Table struct {
+	Name        model.Name
+	Rows, Bytes int64 // estimates
+	Columns     []Column
+}
+
+// Column is a column that the plan changes.
+type Column struct {
+	Name, Type    string
+	Widen, Switch bool
+}
+
+// Step is one goose file. Every statement must be safe to repeat. goose runs Down only for a file that
+// finished, so Down must also undo whatever part of the next step has run.
+type Step struct {
+	Phase   Phase
+	Summary string
+	Locks   string // what the application may have to wait for
+	// Transactional makes goose run the file and record it in one transaction.
+	Transactional bool
+	Up, Down      []Statement
+}
+
+// Statement is what goose sends in one call. SQL has no closing semicolon.
+type Statement struct{ Comment, SQL string }
+
+// Hazard is a risk that the planner cannot remove, and that the user must accept.
+type Hazard struct {
+	Code    HazardCode
+	Summary string
+	Objects []string
+}
+
+// HazardCode is the name by which a hazard is accepted. Codes are never renamed or removed.
+type HazardCode string
+
+// The hazards of every engine.
+const (
+	ColumnOrder          HazardCode = "column-order"
+	CachedStatements     HazardCode = "cached-statements"
+	RetryableErrors      HazardCode = "retryable-errors"
+	IntegerFunctions     HazardCode = "integer-functions"
+	SequenceReaders      HazardCode = "sequence-readers"
+	Publications         HazardCode = "publications"
+	NarrowClients        HazardCode = "narrow-clients"
+	UndeclaredReferences HazardCode = "undeclared-references"
+	MaterializedViews    HazardCode = "materialized-views"
+	KeyRanges            HazardCode = "key-ranges"
+	TableLock            HazardCode = "table-lock"
+	LastInsertID         HazardCode = "last-insert-id"
+	EarlySnowflakes      HazardCode = "early-snowflakes"
+)
+
+// HazardCodes lists every code.
+func HazardCodes() []HazardCode {
+	return []HazardCode{
+		ColumnOrder, CachedStatements, RetryableErrors, IntegerFunctions, SequenceReaders, Publications, NarrowClients,
+		UndeclaredReferences, MaterializedViews, KeyRanges, TableLock, LastInsertID, EarlySnowflakes,
+	}
+}
+
+// CommonHazards returns the hazards that do not depend on the engine. switched lists the keys that will
+// get Snowflakes.
+func CommonHazards(selection model.Selection, switched []string) []Hazard {
+	var hazards []Hazard
+	if len(switched) > 0 {
+		hazards = append(hazards, Hazard{NarrowClients, "New IDs have up to 19 digits. Clients, caches and other " +
+			"databases that hold them in 32 bits fail, and JavaScript numbers round them silently: send IDs as strings.",
+			switched})
+	}
+	if len(selection.Suspects) > 0 {
+		hazard := Hazard{Code: UndeclaredReferences, Summary: "These columns look like references but have no foreign " +
+			"key. They stay narrow, and cannot hold a new ID, unless you declare them."}
+		for _, suspect := range selection.Suspects {
+			hazard.Objects = append(hazard.Objects, suspect.String())
+		}
+		hazards = append(hazards, hazard)
+	}
+	return hazards
+}
+
+// Identify names a migration after its own statements, so that planning twice gives the same files. It
+// passes over the IDs in taken, which belong to migrations that the database has met before.
+func Identify(steps func(id string) []Step, taken []string) string {
+	hash := sha256.New()
+	for _, step := range steps("00000000") {
+		for _, statement := range step.Up {
+			fmt.Fprintln(hash, statement.SQL)
+		}
+	}
+	for {
+		if id := hex.EncodeToString(hash.Sum(nil)[:4]); !slices.Contains(taken, id) {
+			return id
+		}
+		fmt.Fprintln(hash)
+	}
+}

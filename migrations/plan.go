@@ -1,0 +1,176 @@
+package migrations
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// Strategy is the way in which columns are widened.
+type Strategy string
+
+// The strategies.
+const (
+	Auto     Strategy = "auto"     // Blocking if the tables are so small that the lock is brief, or else Online
+	Online   Strategy = "online"   // copy in batches while the application keeps writing
+	Blocking Strategy = "blocking" // ALTER TABLE, which locks the tables while it rewrites them
+)
+
+// Phase names a step of a migration. A plan has only the phases that it needs.
+type Phase string
+
+// The phases, in order. Every phase before Swap can be undone.
+const (
+	Check    Phase = "check"    // the schema is the one that was planned, and privileges suffice
+	Expand   Phase = "expand"   // add bigint shadows, and triggers that keep them current
+	Copy     Phase = "copy"     // fill the shadows
+	Index    Phase = "index"    // build the shadows' indexes
+	Verify   Phase = "verify"   // prove that every row agrees
+	Swap     Phase = "swap"     // put the shadows in place
+	Validate Phase = "validate" // finish what need not happen under the swap's lock
+	Switch   Phase = "switch"   // give new rows Snowflakes
+)
+
+// Ref is a reference that no foreign key declares.
+type Ref struct {
+	Child  string // [SCHEMA.]TABLE.COLUMN
+	Parent string // [SCHEMA.]TABLE, for its key, or one of its columns
+}
+
+// ParseRef reads CHILD.COLUMN=PARENT.
+func ParseRef(text string) (Ref, error) {
+	ref, err := model.ParseRef(text)
+	return Ref(ref), err
+}
+
+// PlanOptions says what to migrate. Exactly one of Tables and All must be set.
+type PlanOptions struct {
+	// Tables are named as [SCHEMA.]TABLE, with double quotes around a part that holds a dot.
+	Tables []string
+	// All selects every table that has an auto-increment key.
+	All  bool
+	Refs []Ref
+	// Strategy defaults to Auto.
+	Strategy Strategy
+	// WidenOnly stops before the switch: the keys become bigint, and go on counting.
+	WidenOnly bool
+	// RequireIDs makes an insert that omits a key an error after the switch, for applications that
+	// generate every ID themselves. By default the database generates one.
+	RequireIDs bool
+}
+
+// Plan is a migration that has not been written yet. Its fields describe it; changing them changes nothing.
+type Plan struct {
+	// ID names the migration's objects in the database. The same schema and options give the same ID.
+	ID       string
+	Strategy Strategy // never Auto
+	Tables   []Table
+	Steps    []Step
+	Hazards  []Hazard
+	// Notes are remarks that need no consent, such as the tables that All passed over.
+	Notes []string
+	// DiskBytes estimates the extra space that the tables need at the peak, without the server's logs.
+	DiskBytes int64
+	// GooseDriver and GooseTable are the driver and the -table to give the stock goose command.
+	GooseDriver, GooseTable string
+
+	files   []plan.File
+	hazards []plan.Hazard
+}
+
+// Table is a table that a plan changes.
+type Table struct {
+	Name        string
+	Rows, Bytes int64 // estimates; Bytes includes the indexes
+	Columns     []Column
+}
+
+// Column is a column that a plan changes.
+type Column struct {
+	Name   string
+	Type   string // before the migration
+	Widen  bool   // it becomes bigint
+	Switch bool   // new rows get Snowflakes in it
+}
+
+// Step is one file of a plan.
+type Step struct {
+	Phase   Phase
+	Summary string
+	Locks   string // what the application may have to wait for
+}
+
+// NewPlan reads the database, and changes nothing. Whatever it cannot migrate safely it names in a
+// [*RefusedError].
+func NewPlan(ctx context.Context, db *sql.DB, options PlanOptions) (*Plan, error) {
+	request, err := options.request()
+	if err != nil {
+		return nil, err
+	}
+	e, _, err := detect(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := e.Plan(ctx, db, request)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	p := describe(inner)
+	if p.files, err = inner.Files(); err != nil {
+		return nil, err
+	}
+	if !p.Empty() {
+		driver, table := e.Goose(p.ID)
+		p.GooseDriver, p.GooseTable = string(driver), table
+	}
+	return p, nil
+}
+
+// Empty reports whether there is nothing to do, as when the tables have been migrated already.
+func (p *Plan) Empty() bool { return len(p.files) == 0 }
+
+func (o PlanOptions) request() (plan.Request, error) {
+	strategy := cmp.Or(o.Strategy, Auto)
+	switch {
+	case o.All == (len(o.Tables) > 0):
+		return plan.Request{}, errors.New("migrations: set either Tables or All")
+	case o.WidenOnly && o.RequireIDs:
+		return plan.Request{}, errors.New("migrations: RequireIDs belongs to the switch, which WidenOnly leaves out")
+	case !slices.Contains([]Strategy{Auto, Online, Blocking}, strategy):
+		return plan.Request{}, fmt.Errorf("migrations: there is no strategy %q; use auto, online or blocking", strategy)
+	}
+	request := plan.Request{
+		Tables: o.Tables, Strategy: plan.Strategy(strategy), WidenOnly: o.WidenOnly, RequireIDs: o.RequireIDs,
+	}
+	for _, ref := range o.Refs {
+		request.Refs = append(request.Refs, model.Ref(ref))
+	}
+	return request, nil
+}
+
+func describe(inner *plan.Plan) *Plan {
+	p := &Plan{
+		ID: inner.ID, Strategy: Strategy(inner.Strategy), Notes: inner.Notes, DiskBytes: inner.DiskBytes,
+		hazards: inner.Hazards,
+	}
+	for _, t := range inner.Tables {
+		table := Table{Name: t.Name.String(), Rows: t.Rows, Bytes: t.Bytes}
+		for _, c := range t.Columns {
+			table.Columns = append(table.Columns, Column(c))
+		}
+		p.Tables = append(p.Tables, table)
+	}
+	for _, s := range inner.Steps {
+		p.Steps = append(p.Steps, Step{Phase(s.Phase), s.Summary, s.Locks})
+	}
+	for _, h := range inner.Hazards {
+		p.Hazards = append(p.Hazards, Hazard{HazardCode(h.Code), h.Summary, h.Objects})
+	}
+	return p
+}

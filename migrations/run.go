@@ -1,0 +1,124 @@
+package migrations
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// RunOptions adjusts [Up] and [Down]. The durations are stored in the database with the migration, so a
+// zero means the value that an earlier run gave, or else the default.
+type RunOptions struct {
+	// To is the last phase that is done when the call returns. By default Up runs every phase, and Down
+	// undoes every phase.
+	To Phase
+
+	// BatchTime is how long one batch of the copy should take, and so hold its rows. Default 100 ms.
+	BatchTime time.Duration
+	// Pause is the rest after each batch. Default none, which a negative value restores.
+	Pause time.Duration
+	// MaxLag is how far a replica may fall behind before the copy waits for it. Default 10 s; a negative
+	// value ignores replicas.
+	MaxLag time.Duration
+	// LockTimeout is the longest that the application queues behind one attempt to lock the tables.
+	// Default 500 ms on PostgreSQL.
+	LockTimeout time.Duration
+	// LockWait is how long a step keeps trying for its locks before it gives up. Default 5 minutes.
+	LockWait time.Duration
+
+	// Progress, if set, is called a few times a second, one call at a time. It needs a second connection.
+	Progress func(Progress)
+}
+
+// Up runs the files in dir that have not run yet. It may be cancelled or killed at any moment, and called
+// again. It rides out a lost connection or a server restart of up to a minute. If another runner is at work
+// for more than a few seconds, the error matches [ErrBusy].
+func Up(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
+	r, err := newRunner(ctx, db, dir, options)
+	if err != nil {
+		return err
+	}
+	last, err := r.target(len(r.manifest.Phases))
+	if err != nil {
+		return err
+	}
+	if err := r.engine.Prepare(ctx, db); err != nil {
+		return publicError(err)
+	}
+	defer r.watch(ctx)()
+	// The first step makes the control table, which must have the settings before any other step runs.
+	for _, step := range []int{1, last} {
+		err := r.retry(ctx, func(p *goose.Provider) error {
+			_, err := p.UpTo(ctx, int64(step))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		r.paced = true
+	}
+	return r.expect(ctx, func(done int) bool { return done >= last })
+}
+
+// Down undoes the files in dir, and any step that ran in part. The swap is one way: once it has happened,
+// Down refuses unless To names it or a later phase.
+func Down(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
+	r, err := newRunner(ctx, db, dir, options)
+	if err != nil {
+		return err
+	}
+	last, err := r.target(0)
+	if err != nil {
+		return err
+	}
+	state, err := r.engine.State(ctx, db, r.manifest)
+	if err != nil {
+		return publicError(err)
+	}
+	if swap := r.manifest.Step(plan.Swap); swap > last && state.Steps >= swap {
+		return refuse("migration "+r.manifest.ID, "has made its swap, which is one way", r.afterSwapRemedy(state.Steps))
+	}
+	if r.paced = state.Steps > 0; r.paced {
+		err = r.retry(ctx, func(p *goose.Provider) error {
+			if err := r.catchUp(ctx, p, state.Steps); err != nil {
+				return err
+			}
+			_, err := p.DownTo(ctx, int64(last))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.expect(ctx, func(done int) bool { return done <= last }); err != nil || last > 0 {
+		return err
+	}
+	_, table := r.engine.Goose(r.manifest.ID)
+	if _, err := db.ExecContext(ctx, "DROP TABLE IF EXISTS "+table); err != nil {
+		return fmt.Errorf("drop goose's version table: %w", err)
+	}
+	return nil
+}
+
+// catchUp has goose record the steps that finished just before a runner died. They do nothing a second time.
+func (r *runner) catchUp(ctx context.Context, p *goose.Provider, done int) error {
+	if r.caughtUp {
+		return nil
+	}
+	_, err := p.UpTo(ctx, int64(done))
+	r.caughtUp = err == nil
+	return err
+}
+
+func (r *runner) afterSwapRemedy(done int) string {
+	if step := r.manifest.Step(plan.Switch); step > 0 && done >= step {
+		return fmt.Sprintf("the columns stay bigint; to undo only the switch, use down --to %s", r.manifest.Phases[step-2])
+	}
+	return "the columns stay bigint; up runs any step that is left"
+}

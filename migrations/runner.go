@@ -1,0 +1,175 @@
+package migrations
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+const (
+	// busyWait outlasts the session of a runner that has just been killed.
+	busyWait = 5 * time.Second
+	// reconnectWait bounds one outage, and maxInterruptions a step that keeps causing them.
+	reconnectWait    = time.Minute
+	maxInterruptions = 10
+	pollInterval     = 200 * time.Millisecond
+	detachWait       = 5 * time.Second
+)
+
+// runner runs one migration's files through goose. It is goose's SessionLocker, which is how it reaches the
+// connection that the files run on.
+type runner struct {
+	db       *sql.DB
+	dir      fs.FS
+	engine   engine.Engine
+	manifest plan.Manifest
+	options  RunOptions
+
+	detach   func(context.Context) error
+	paced    bool // the control table exists, and is to get the options on the next attach
+	caughtUp bool
+}
+
+func newRunner(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) (*runner, error) {
+	if min(options.BatchTime, options.LockTimeout, options.LockWait) < 0 {
+		return nil, errors.New("migrations: BatchTime, LockTimeout and LockWait cannot be negative")
+	}
+	manifest, err := plan.ReadManifest(dir)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	e, product, err := detect(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	if product != manifest.Engine {
+		return nil, refuse("migration "+manifest.ID, fmt.Sprintf("was planned for %s, and this database is %s",
+			manifest.Engine.Product(), product.Product()), "check the DSN, or plan again")
+	}
+	return &runner{db: db, dir: dir, engine: e, manifest: manifest, options: options}, nil
+}
+
+// target returns the step that options.To names.
+func (r *runner) target(otherwise int) (int, error) {
+	if r.options.To == "" {
+		return otherwise, nil
+	}
+	if step := r.manifest.Step(plan.Phase(r.options.To)); step > 0 {
+		return step, nil
+	}
+	return 0, refuse("migration "+r.manifest.ID, fmt.Sprintf("has no phase %q", r.options.To),
+		fmt.Sprintf("choose one of %v", r.manifest.Phases))
+}
+
+// retry calls run until it succeeds or fails for good. Running a step again is safe even if its outcome is
+// unknown, since the step asks the control table first.
+func (r *runner) retry(ctx context.Context, run func(*goose.Provider) error) error {
+	dialect, table := r.engine.Goose(r.manifest.ID)
+	for interruptions := 0; ; interruptions++ {
+		provider, err := goose.NewProvider(dialect, r.db, r.dir,
+			goose.WithTableName(table), goose.WithDisableGlobalRegistry(true), goose.WithSessionLocker(r))
+		if err != nil {
+			return err
+		}
+		if err = run(provider); err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		failure, _ := r.engine.Classify(err)
+		mayPass := failure == engine.Contention || failure == engine.Disconnected
+		if !mayPass || interruptions == maxInterruptions || !r.awaitServer(ctx) {
+			return cmp.Or(ctx.Err(), r.explain(err))
+		}
+	}
+}
+
+func (r *runner) awaitServer(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, reconnectWait)
+	defer cancel()
+	for sleep(ctx, pollInterval) {
+		if r.db.PingContext(ctx) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *runner) explain(err error) error {
+	failure, message := r.engine.Classify(err)
+	if partial, ok := errors.AsType[*goose.PartialError](err); ok {
+		_, message = r.engine.Classify(partial.Err)
+		message = fmt.Sprintf("%s: %s", r.manifest.Phases[partial.Failed.Source.Version-1], message)
+	}
+	switch {
+	case failure == engine.Busy || errors.Is(err, ErrBusy):
+		return stepError{ErrBusy.Error() + "; wait for it, or stop it", []error{err, ErrRefused, ErrBusy}}
+	case failure == engine.Refusal:
+		return stepError{message, []error{err, ErrRefused}}
+	}
+	return stepError{message, []error{err}}
+}
+
+// expect asks the control table whether goose did what it reported. goose trusts its version table, which
+// outlives a restore of the user's tables, or a hand-made clean-up.
+func (r *runner) expect(ctx context.Context, ok func(done int) bool) error {
+	state, err := r.engine.State(ctx, r.db, r.manifest)
+	if err != nil || ok(state.Steps) {
+		return publicError(err)
+	}
+	_, table := r.engine.Goose(r.manifest.ID)
+	return refuse(table, fmt.Sprintf("disagrees with the migration's own record of %d finished steps", state.Steps),
+		"drop that table, and run the command again")
+}
+
+// SessionLock implements goose's SessionLocker.
+func (r *runner) SessionLock(ctx context.Context, conn *sql.Conn) (err error) {
+	for deadline := time.Now().Add(busyWait); ; {
+		r.detach, err = r.engine.Attach(ctx, conn, r.manifest)
+		if !errors.Is(err, ErrBusy) || time.Now().After(deadline) || !sleep(ctx, pollInterval) {
+			break
+		}
+	}
+	if err != nil || !r.paced {
+		return err
+	}
+	o := r.options
+	pace := engine.Pace{
+		BatchTime: o.BatchTime, Pause: o.Pause, MaxLag: o.MaxLag, LockTimeout: o.LockTimeout, LockWait: o.LockWait,
+	}
+	if err := r.engine.SetPace(ctx, conn, r.manifest, pace); err != nil {
+		return errors.Join(err, r.SessionUnlock(context.WithoutCancel(ctx), conn))
+	}
+	return nil
+}
+
+// SessionUnlock implements goose's SessionLocker. A session that cannot be restored must not return to the
+// caller's pool; closing it frees the lock as well.
+func (r *runner) SessionUnlock(ctx context.Context, conn *sql.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, detachWait)
+	defer cancel()
+	if r.detach(ctx) != nil {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // returns that same error
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

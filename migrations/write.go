@@ -1,0 +1,98 @@
+package migrations
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// Hazard is a risk that a plan cannot remove. [Plan.Write] needs consent to each.
+type Hazard struct {
+	Code    HazardCode
+	Summary string
+	Objects []string // where it arises
+}
+
+// HazardCode names a kind of hazard, such as "column-order". Codes are never renamed or removed.
+type HazardCode string
+
+// AllHazards accepts every hazard, including those that later releases learn to find.
+const AllHazards HazardCode = "all"
+
+// ParseHazardCode reads a hazard's code, or "all".
+func ParseHazardCode(text string) (HazardCode, error) {
+	code := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "_", "-")
+	known := []string{string(AllHazards)}
+	for _, c := range plan.HazardCodes() {
+		known = append(known, string(c))
+	}
+	if !slices.Contains(known, code) {
+		return "", fmt.Errorf("there is no hazard %q; use any of %s", text, strings.Join(known, ", "))
+	}
+	return HazardCode(code), nil
+}
+
+// Write saves the plan as goose files in dir, which it creates if need be. It refuses, and writes nothing,
+// unless allow covers every hazard and dir holds no SQL files but this plan's own. An empty plan has no files.
+func (p *Plan) Write(dir string, allow ...HazardCode) error {
+	if p.Empty() {
+		return nil
+	}
+	var missing []string
+	for _, hazard := range p.hazards {
+		if !slices.Contains(allow, HazardCode(hazard.Code)) && !slices.Contains(allow, AllHazards) {
+			missing = append(missing, string(hazard.Code))
+		}
+	}
+	if len(missing) > 0 {
+		return refuse("the plan", "has hazards that are not accepted, so nothing was written",
+			"review them, and add --allow "+strings.Join(missing, ","))
+	}
+	if err := p.checkDirectory(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	for _, file := range p.files {
+		// A file cut short could still parse, so it gets its name only once it is whole.
+		path := filepath.Join(dir, file.Name)
+		if err := os.WriteFile(path+".tmp", file.Content, 0o666); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".tmp", path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkDirectory protects earlier files, which may be the only way to finish or undo a half-run migration.
+func (p *Plan) checkDirectory(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".sql" {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		isOwn := func(f plan.File) bool { return f.Name == entry.Name() && bytes.Equal(f.Content, content) }
+		if !slices.ContainsFunc(p.files, isOwn) {
+			return refuse(path, "is not part of this plan", "give each migration a directory of its own")
+		}
+	}
+	return nil
+}
