@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/migrations/schema"
+)
+
+var _ = register(initCommand)
+
+type initFlags struct {
+	dsn, nodes     string
+	layout         idgen.Layout
+	leasesOnly     bool
+	export, engine string
+}
+
+func initCommand() *cobra.Command {
+	var flags initFlags
+	cmd := &cobra.Command{
+		Use:   "init --nodes A-B",
+		Short: "Install snowkey's tables and functions, and give a database its nodes",
+		Long: `Install snowkey's tables and functions, and give the database its range of nodes.
+
+No two databases whose IDs may ever meet can share a node, so there is no default range. On a server,
+the first node goes to the generator inside the database, and the others are leased to processes.
+
+It is safe to run again, and from many places at once. Another range replaces the old one, unless a
+lease is live. The layout can never change; without --layout, a database keeps the one that it has.
+
+With --export, it changes no database, and adds the SQL files to a goose folder of your own instead.
+The files hold no node number, so run init with --nodes on each database after them.`,
+		Example: `  snowkey init --dsn postgres://app@localhost/shop --nodes 0-63
+  snowkey init --dsn mysql://app@localhost/shard2 --nodes 64-127 --layout discord
+  snowkey init --export db/migrations --engine postgres`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("export") {
+				return exportSchema(cmd, flags)
+			}
+			return runInit(cmd, flags)
+		},
+	}
+	addDSNFlag(cmd, &flags.dsn)
+	addLayoutFlag(cmd, &flags.layout)
+	cmd.Flags().StringVar(&flags.nodes, "nodes", "", "this database's own nodes, as `A-B`")
+	cmd.Flags().BoolVar(&flags.leasesOnly, "leases-only", false, "leave out the generator and the SQL functions")
+	cmd.Flags().StringVar(&flags.export, "export", "", "add the SQL files to the goose folder `DIR`")
+	cmd.Flags().StringVar(&flags.engine, "engine", "",
+		"the `ENGINE` to export for: postgres, mysql, mariadb or sqlite (default: ask --dsn)")
+	return cmd
+}
+
+func runInit(cmd *cobra.Command, flags initFlags) error {
+	if flags.engine != "" {
+		return usagef("--engine goes with --export; otherwise the database says which it is")
+	}
+	if flags.nodes == "" {
+		return usagef("no range given; pass one that no other database has, such as --nodes 0-63")
+	}
+	nodes, err := schema.ParseRange(flags.nodes)
+	if err != nil {
+		return wrongUsage(err)
+	}
+	var opts []schema.Option
+	if cmd.Flags().Changed("layout") {
+		opts = append(opts, schema.WithLayout(flags.layout))
+	}
+	if flags.leasesOnly {
+		opts = append(opts, schema.LeasesOnly())
+	}
+
+	ctx := cmd.Context()
+	db, err := connect(ctx, flags.dsn)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	before, err := readKit(ctx, db)
+	hadRange := err == nil
+	if !hadRange && !errors.Is(err, idgen.ErrNotInstalled) {
+		return err
+	}
+	switch err := schema.Install(ctx, db, nodes, opts...); {
+	case errors.Is(err, schema.ErrBadRange):
+		return wrongUsage(err)
+	case errors.Is(err, schema.ErrLiveLease), errors.Is(err, idgen.ErrLayoutMismatch):
+		return refused(err)
+	case err != nil:
+		return err
+	}
+	after, err := readKit(ctx, db)
+	if err != nil {
+		return err
+	}
+
+	out := cmd.OutOrStdout()
+	switch old := schema.NodeRange(before.FirstNode, before.LastNode); {
+	case !hadRange:
+		fmt.Fprintf(out, "Installed snowkey in %s.\n", after.engine.Product())
+	case old != nodes:
+		fmt.Fprintf(out, "Moved the range from %s to %s.\n", old, nodes)
+	case after.hasGenerator != before.hasGenerator:
+		fmt.Fprintln(out, "Added the generator.")
+	default:
+		fmt.Fprintln(out, "snowkey is up to date.")
+	}
+	after.summarize(out)
+	return warnIfVolatile(ctx, cmd.ErrOrStderr(), db, after.engine)
+}
+
+// warnIfVolatile names the server setting, if any, under which a confirmed lease can be lost.
+func warnIfVolatile(ctx context.Context, w io.Writer, db *sql.DB, engine dialect.Engine) error {
+	if engine == dialect.SQLite {
+		return nil
+	}
+	setting, query, safe := "innodb_flush_log_at_trx_commit", "SELECT @@innodb_flush_log_at_trx_commit", "1"
+	if engine == dialect.Postgres {
+		setting, query, safe = "fsync", "SHOW fsync", "on"
+	}
+	var value string
+	err := kit.InTx(ctx, db, engine, func(tx *kit.Tx) error { return tx.QueryRowContext(ctx, query).Scan(&value) })
+	if err == nil && value != safe {
+		fmt.Fprintf(w, "Warning: %s is %s, so a power cut can make the server forget a lease, and IDs can then "+
+			"repeat; set it to %s.\n", setting, value, safe)
+	}
+	return err
+}

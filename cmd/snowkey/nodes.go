@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
+)
+
+var _ = register(nodesCommand)
+
+func nodesCommand() *cobra.Command {
+	var dsn string
+	var all, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "nodes",
+		Short: "Show a database's nodes, and who holds them",
+		Long: `Show a database's layout and range, and each node that has been used. It only reads.
+
+A node's state is one of:
+  held      a generator's lease is live
+  expired   its holder stopped renewing without releasing it; it may be leased again
+  free      released, or never used
+  database  kept for the generator inside the database
+  retired   was the database's under an earlier range, and is never leased
+  outside   no longer in the range`,
+		Example: `  snowkey nodes --dsn postgres://app@localhost/shop
+  snowkey nodes --json | jq '.nodes[] | select(.state == "held") | .holder'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			db, err := connect(cmd.Context(), dsn)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			state, err := readKit(cmd.Context(), db)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return state.writeJSON(cmd.OutOrStdout())
+			}
+			state.summarize(cmd.OutOrStdout())
+			return state.writeTable(cmd.OutOrStdout(), all)
+		},
+	}
+	addDSNFlag(cmd, &dsn)
+	cmd.Flags().BoolVar(&all, "all", false, "also list the nodes that have never been used")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON, with every node")
+	return cmd
+}
+
+// kitState is what init and nodes report.
+type kitState struct {
+	kit.Snapshot
+	engine       dialect.Engine
+	hasGenerator bool
+}
+
+func readKit(ctx context.Context, db *sql.DB) (s kitState, err error) {
+	if s.engine, err = kit.Detect(ctx, db); err != nil {
+		return s, err
+	}
+	err = kit.InTx(ctx, db, s.engine, func(tx *kit.Tx) (err error) {
+		if s.Snapshot, err = tx.Snapshot(ctx); err != nil {
+			return err
+		}
+		s.hasGenerator, err = kit.Applied(ctx, tx, s.engine, kit.GeneratorVersion)
+		return err
+	})
+	return s, err
+}
+
+func (s kitState) stateOf(n kit.Node) string {
+	switch {
+	case n.Purpose == kit.PurposeDatabase && n.Node != s.GeneratorNode():
+		return "retired"
+	case n.Purpose != kit.PurposeLease:
+		return n.Purpose
+	case n.LiveAt(s.Now):
+		return "held"
+	case n.Holder != "":
+		return "expired"
+	}
+	return "free"
+}
+
+func (s kitState) summarize(w io.Writer) {
+	fmt.Fprintf(w, "Layout:     %s, until %s\n", s.Layout, s.Layout.End().Format(time.DateOnly))
+	fmt.Fprintf(w, "Nodes:      %d-%d\n", s.FirstNode, s.LastNode)
+	if s.hasGenerator {
+		fmt.Fprintf(w, "Generator:  %s() on node %d\n", kit.Table(s.engine, "next_id"), s.GeneratorNode())
+	} else if s.engine != dialect.SQLite {
+		fmt.Fprintf(w, "Generator:  not installed; node %d is kept for it\n", s.GeneratorNode())
+	}
+	count := map[string]int{}
+	for _, n := range s.Nodes {
+		count[s.stateOf(n)]++
+	}
+	if held, free := count["held"], count["free"]+count["expired"]; held+free > 0 {
+		fmt.Fprintf(w, "Leases:     %d held, %d free\n", held, free)
+	} else {
+		fmt.Fprintln(w, "Leases:     no node is left for them; widen the range to generate IDs in Go")
+	}
+}
+
+const reservationFormat = "2006-01-02T15:04:05.000Z"
+
+func (s kitState) writeTable(w io.Writer, all bool) error {
+	var rows strings.Builder
+	for _, n := range s.Nodes {
+		if !all && n.Version == 0 && (n.Purpose == kit.PurposeLease || n.Purpose == kit.PurposeOutside) {
+			continue
+		}
+		holder, through := "-", "-"
+		if n.Holder != "" {
+			quoted := strconv.Quote(n.Holder) // so that no holder's name can steer the terminal
+			holder = quoted[1 : len(quoted)-1]
+		}
+		if n.Version > 0 {
+			through = n.ReservedThrough.Format(reservationFormat)
+		}
+		fmt.Fprintf(&rows, "%d\t%s\t%s\t%s\n", n.Node, s.stateOf(n), holder, through)
+	}
+	if rows.Len() == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, "\nNODE\tSTATE\tHOLDER\tRESERVED THROUGH\n", rows.String())
+	return table.Flush()
+}
+
+func (s kitState) writeJSON(w io.Writer) error {
+	type node struct {
+		Node            int64  `json:"node"`
+		State           string `json:"state"`
+		Holder          string `json:"holder"`
+		Version         int64  `json:"version"`
+		ReservedThrough string `json:"reserved_through"`
+	}
+	nodes := make([]node, len(s.Nodes))
+	for i, n := range s.Nodes {
+		nodes[i] = node{n.Node, s.stateOf(n), n.Holder, n.Version, n.ReservedThrough.Format(reservationFormat)}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(struct {
+		Layout    string `json:"layout"`
+		FirstNode int64  `json:"first_node"`
+		LastNode  int64  `json:"last_node"`
+		Generator bool   `json:"generator"`
+		Now       string `json:"now"`
+		Nodes     []node `json:"nodes"`
+	}{s.Layout.String(), s.FirstNode, s.LastNode, s.hasGenerator, s.Now.Format(reservationFormat), nodes})
+}
