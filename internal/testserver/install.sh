@@ -26,6 +26,11 @@ debian)
 	for deb in "$apt_dir"/archives/*.deb; do
 		dpkg-deb --extract "$deb" "$dir"
 	done
+	# Packages link to their own files by absolute paths, as Java does to its settings under /etc.
+	find "$dir" -type l -lname '/*' | while read -r link; do
+		target=$dir$(readlink "$link")
+		[ ! -e "$target" ] || ln -sfn "$target" "$link"
+	done
 	;;
 esac
 chmod -R a+rX "$dir"
