@@ -75,6 +75,7 @@ func FuzzListScan(f *testing.F) {
 	for _, seed := range []string{"{}", "{1,2}", `["1", 2]`, "{NULL}", "{", "[null]"} {
 		f.Add(seed)
 	}
+	f.Add("\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x14\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x0812345678")
 	f.Fuzz(func(t *testing.T, text string) {
 		var list, again sqltypes.IDs
 		if list.Scan(text) != nil {

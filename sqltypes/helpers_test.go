@@ -23,9 +23,9 @@ type note struct {
 
 const createNotes = `CREATE TABLE notes (id bigint PRIMARY KEY, slug varchar(40) NOT NULL, body text NOT NULL)`
 
-func newGenerator(tb testing.TB, node int64, options ...idgen.Option) *idgen.Generator {
+func newGenerator(tb testing.TB, node int64) *idgen.Generator {
 	tb.Helper()
-	gen, err := idgen.New(node, options...)
+	gen, err := idgen.New(node)
 	must(tb, err)
 	return gen
 }

@@ -73,7 +73,7 @@ func TestParseNamesTheCause(t *testing.T) {
 		"9223372036854775808":                  "too large",
 		"1.54182E+18":                          "rounded by a spreadsheet",
 		"1,541,815":                            "separators",
-		" 42\n":                                "space",
+		"\u00a042\n":                           "space",
 		"１２":                                   "digits 0 to 9",
 		"f47ac10b-58cc-4372-a567-0e02b2c3d479": "UUID",
 		strings.Repeat("1", 1<<20):             "too long",

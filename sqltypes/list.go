@@ -3,8 +3,10 @@ package sqltypes
 import (
 	"bytes"
 	"database/sql/driver"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // IDs is a list of [ID].
@@ -46,8 +48,33 @@ func (l *List[K]) Scan(src any) error {
 		return l.UnmarshalText(text[1 : len(text)-1])
 	case bytes.HasPrefix(text, []byte("[")):
 		return l.UnmarshalJSON(text)
+	case bytes.HasPrefix(text, []byte{0}):
+		return l.scanBinary(text)
 	}
 	return invalid(string(text), "a list of IDs is a PostgreSQL or JSON array")
+}
+
+// scanBinary reads PostgreSQL's binary form of an array, which native pgx hands on as it is: 32-bit words for the
+// dimensions, a flag and the element type; two for each dimension; then each element's length and bytes.
+func (l *List[K]) scanBinary(data []byte) error {
+	const bigintOID, headerBytes, dimensionBytes, elementBytes = 20, 12, 8, 12
+	errForm := fmt.Errorf("%w: a list of IDs is a bigint[] of one dimension, with no NULL or negative", ErrInvalidID)
+	word := func(i int) int { return int(binary.BigEndian.Uint32(data[4*i:])) }
+	list := List[K]{}
+	switch {
+	case len(data) == headerBytes && word(0) == 0:
+	case len(data) > headerBytes+dimensionBytes && word(0) == 1 && word(2) == bigintOID:
+		for element := range slices.Chunk(data[headerBytes+dimensionBytes:], elementBytes) {
+			if len(element) < elementBytes || binary.BigEndian.Uint32(element) != 8 || element[4] >= 0x80 {
+				return errForm
+			}
+			list = append(list, K(binary.BigEndian.Uint64(element[4:])))
+		}
+	default:
+		return errForm
+	}
+	*l = list
+	return nil
 }
 
 // MarshalText returns the IDs in decimal, separated by commas.

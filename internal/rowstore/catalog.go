@@ -15,6 +15,7 @@ import (
 type serverFacts struct {
 	maxPacket     int
 	transactional bool
+	takesCopy     bool // on PostgreSQL only
 
 	// On MySQL and MariaDB only:
 	uniqueKeys        [][]string
@@ -32,6 +33,10 @@ const (
 	mysqlColumns  = `SELECT column_name, data_type FROM information_schema.columns
 		WHERE ` + mysqlThisTable + ` ORDER BY ordinal_position`
 )
+
+// COPY refuses views and row-level security, and passes rules by.
+const postgresTakesCopy = `SELECT relkind IN ('r', 'p') AND NOT relrowsecurity AND NOT relhasrules
+	FROM pg_class WHERE oid = to_regclass($1)`
 
 const (
 	mysqlThisTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?`
@@ -74,6 +79,9 @@ func (t *Table[R, K]) describe(ctx context.Context) error {
 		return t.describeMySQL(ctx, args)
 	}
 	t.server = serverFacts{maxPacket: math.MaxInt, transactional: true}
+	if t.engine == dialect.Postgres {
+		return queryRow(ctx, t.session, postgresTakesCopy, args, &t.server.takesCopy)
+	}
 	return nil
 }
 

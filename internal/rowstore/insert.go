@@ -88,7 +88,7 @@ func (t *Table[R, K]) insertMany(ctx context.Context, rows []R) error {
 	if err := t.assignIDs(len(rows), func(i int) *R { return &rows[i] }); err != nil {
 		return err
 	}
-	if copier, copies := t.session.(Copier); copies {
+	if copier, copies := t.session.(Copier); copies && t.server.takesCopy {
 		return t.copyRows(ctx, copier, rows)
 	}
 	args, count, err := t.nextChunk(nil, rows)

@@ -1,0 +1,143 @@
+// Package gormid is a GORM plugin that gives new rows Snowflake IDs:
+//
+//	err := db.Use(gormid.New(gen))
+//
+// It fills a primary key whose type is sqltypes.ID or a sqltypes.IDOf, on every path that creates rows:
+// Create, CreateInBatches, Save, FirstOrCreate, associations, maps and Select. AutoMigrate makes such a key a
+// plain BIGINT. A key of another int64 type asks for the same with a tag:
+//
+//	ID int64 `gorm:"primaryKey;autoIncrement:false;snowkey"`
+//
+// Other models are left to the database, as is a key that is tagged with a default or named in Omit.
+//
+// After an upsert, each row holds the ID that is really stored. A new row that DoNothing dropped gets the ID
+// of the row that it conflicted with, or zero if neither the clause nor the model's tags name those columns.
+package gormid
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
+
+	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/sqltypes"
+)
+
+const (
+	pluginName = "snowkey"
+	upsertKey  = "snowkey:upsert"
+)
+
+type plugin struct {
+	gen     *idgen.Generator
+	models  []any
+	byTable map[string]*schema.Schema
+
+	mu       sync.Mutex
+	declared map[*schema.Schema][]uniqueKey
+}
+
+// Option adjusts the plugin.
+type Option func(*plugin)
+
+// WithModels lets the plugin fill maps that are created by table name, as in db.Table("orders").Create(m),
+// where GORM knows no model. With db.Model(&Order{}).Create(m), it is not needed.
+func WithModels(models ...any) Option {
+	return func(p *plugin) { p.models = append(p.models, models...) }
+}
+
+// New returns the plugin, for db.Use.
+func New(gen *idgen.Generator, options ...Option) gorm.Plugin {
+	p := &plugin{gen: gen, byTable: map[string]*schema.Schema{}, declared: map[*schema.Schema][]uniqueKey{}}
+	for _, option := range options {
+		option(p)
+	}
+	return p
+}
+
+func (*plugin) Name() string { return pluginName }
+
+func (p *plugin) Initialize(db *gorm.DB) error {
+	if p.gen == nil {
+		return errors.New("gormid: the generator is nil")
+	}
+	for _, model := range p.models {
+		statement := gorm.Statement{DB: db}
+		if err := statement.Parse(model); err != nil {
+			return fmt.Errorf("gormid: WithModels: %w", err)
+		}
+		p.byTable[statement.Table] = statement.Schema
+	}
+	create := db.Callback().Create()
+	return errors.Join(
+		// The model's own hooks see the ID, and its children see the stored one.
+		create.Before("gorm:before_create").Register("snowkey:assign_ids", callback(p.assignIDs)),
+		create.Before("gorm:save_after_associations").Register("snowkey:read_stored_ids", callback(readStoredIDs)),
+	)
+}
+
+func callback(step func(*gorm.DB) error) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		if db.Error != nil {
+			return
+		}
+		if err := step(db); err != nil {
+			_ = db.AddError(fmt.Errorf("gormid: %s: %w", db.Statement.Table, err))
+		}
+	}
+}
+
+func (p *plugin) assignIDs(db *gorm.DB) error {
+	statement := db.Statement
+	model := statement.Schema
+	if model == nil {
+		model = p.byTable[statement.Table]
+	}
+	key, err := keyToFill(model)
+	if key == nil {
+		return err
+	}
+	if len(statement.Selects)+len(statement.Omits) > 0 {
+		columns, restricted := statement.SelectAndOmitColumns(true, false)
+		selected, named := columns[key.DBName]
+		if named && !selected {
+			return nil
+		}
+		if restricted && !named {
+			statement.Selects = append(slices.Clip(statement.Selects), key.DBName)
+		}
+	}
+	rows, err := rowsOf(statement, model, key)
+	if err != nil {
+		return err
+	}
+	// The clause is kept as it is now, since MySQL's dialect rewrites it.
+	if conflict, upserts := statement.Clauses["ON CONFLICT"].Expression.(clause.OnConflict); upserts {
+		db.InstanceSet(upsertKey, upsert{rows, conflict, p.uniqueKeys(model, key, conflict)})
+	}
+	return rows.fill(p.gen)
+}
+
+// keyToFill returns the model's key if it is the plugin's to fill, or else nil.
+func keyToFill(model *schema.Schema) (*schema.Field, error) {
+	if model == nil || model.PrioritizedPrimaryField == nil {
+		return nil, nil
+	}
+	key := model.PrioritizedPrimaryField
+	_, tagged := key.TagSettings["SNOWKEY"]
+	fillable := key.IndirectFieldType.Kind() == reflect.Int64 && key.Creatable && !key.HasDefaultValue
+	switch {
+	case fillable && (tagged || key.IndirectFieldType.PkgPath() == reflect.TypeFor[sqltypes.ID]().PkgPath()):
+		return key, nil
+	case tagged:
+		return nil, fmt.Errorf("%s.%s is tagged snowkey, so it must be a writable int64 with autoIncrement:false "+
+			"and no default", model.Name, key.Name)
+	}
+	return nil, nil
+}
