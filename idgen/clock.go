@@ -16,6 +16,6 @@ type Clock interface {
 type systemClock struct{ origin time.Time }
 
 // Now drops the monotonic reading, which would hide a step from Sub and Before.
-func (*systemClock) Now() time.Time           { return time.Now().Round(0) }
-func (c *systemClock) Elapsed() time.Duration { return time.Since(c.origin) }
-func (*systemClock) Sleep(d time.Duration)    { time.Sleep(d) }
+func (systemClock) Now() time.Time           { return time.Now().Round(0) }
+func (c systemClock) Elapsed() time.Duration { return time.Since(c.origin) }
+func (systemClock) Sleep(d time.Duration)    { time.Sleep(d) }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/snowkey-go/snowkey/idgen"
@@ -69,10 +70,13 @@ func TestFollowsAStepForwardOrASuspend(t *testing.T) {
 	wantTime(t, nextParts(gen).Time, clock.Now())
 
 	// With the system's clock, the step is seen once the tick has ended.
-	gen.SkipWallClock()
-	clock.step(time.Hour)
-	clock.pass(time.Millisecond)
-	wantTime(t, nextParts(gen).Time, clock.Now())
+	synctest.Test(t, func(t *testing.T) {
+		before := clock.Now()
+		clock.step(time.Hour)
+		wantTime(t, must(gen.Layout().Decode(must(gen.NextAsOnSystemClock()))).Time, before)
+		clock.pass(time.Millisecond)
+		wantTime(t, must(gen.Layout().Decode(must(gen.NextAsOnSystemClock()))).Time, clock.Now())
+	})
 }
 
 func TestAWallClockThatStandsStillBlocksNobody(t *testing.T) {
@@ -103,7 +107,9 @@ func TestTheClockLeavesTheLayout(t *testing.T) {
 	wantError(t, errorOf(gen.Next()), idgen.ErrLayoutEnded)
 }
 
-func TestAnyClockHistoryGivesIncreasingIDs(t *testing.T) {
+func TestAnyClockHistoryGivesIncreasingIDs(t *testing.T) { synctest.Test(t, tryClockHistories) }
+
+func tryClockHistories(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		layout := must(idgen.ParseLayout([]string{
@@ -112,9 +118,7 @@ func TestAnyClockHistoryGivesIncreasingIDs(t *testing.T) {
 		unit := layout.Unit()
 		tolerance := []time.Duration{0, 5 * unit, math.MaxInt64}[random.IntN(3)]
 		gen, clock := started(idgen.WithLayout(layout), idgen.WithTolerance(tolerance))
-		if random.IntN(2) == 0 {
-			gen.SkipWallClock()
-		}
+		next := []func() (int64, error){gen.Next, gen.NextAsOnSystemClock}[random.IntN(2)]
 		mayStepBack := random.IntN(2) == 0
 
 		var last int64
@@ -133,7 +137,7 @@ func TestAnyClockHistoryGivesIncreasingIDs(t *testing.T) {
 				clock.overshoot = amount / 4
 			}
 			before := clock.slept
-			id, err := gen.Next()
+			id, err := next()
 			switch {
 			case clock.slept-before > 2*unit:
 				t.Fatalf("seed %d: one call slept %s", seed, clock.slept-before)

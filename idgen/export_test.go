@@ -3,10 +3,15 @@ package idgen
 import (
 	"context"
 	"math/rand/v2"
+	"time"
 )
 
-// SkipWallClock puts a generator with a test's clock on the path that the system's clock takes.
-func (g *Generator) SkipWallClock() { g.skipWallClock = true }
+// NextAsOnSystemClock is Next by the shortcut that only the system's clock takes. Call it in a synctest
+// bubble, where real time stands still, so that the shortcut sees exactly the test clock's monotonic time.
+func (g *Generator) NextAsOnSystemClock() (int64, error) {
+	g.onSystemClock, g.origin = true, time.Now().Add(-g.clock.Elapsed())
+	return g.Next()
+}
 
 // NodeInConfig is NodeFromFile without the file.
 var NodeInConfig = nodeInConfig

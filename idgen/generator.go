@@ -17,9 +17,11 @@ type Generator struct {
 	// tickEnds is the monotonic time at which the wall clock's tick ends or, while the clock is behind, at
 	// which the held tick may advance.
 	tickEnds atomic.Int64
-	// skipWallClock lets calls before tickEnds go without reading the wall clock, which costs twice what
-	// the monotonic one does. A step or a suspend is then noticed at the end of the tick.
-	skipWallClock bool
+	// On the system's clock, calls before tickEnds go without reading the wall clock, which costs twice what
+	// the monotonic one does. A step or a suspend is then noticed at the end of the tick. They also go
+	// around the interface, straight to the clock's origin.
+	onSystemClock bool
+	origin        time.Time
 	// backlogEnds is the monotonic time until which ticks that passed during a sleep may be used up.
 	backlogEnds atomic.Int64
 
@@ -70,9 +72,9 @@ func newGenerator(layout Layout, c config) (*Generator, error) {
 	if layout.MaxNode() == 0 {
 		return nil, fmt.Errorf("idgen: layout %s has no node field to keep generators apart, so it only decodes", layout)
 	}
-	_, isSystemClock := c.clock.(*systemClock)
+	system, onSystemClock := c.clock.(systemClock)
 	g := &Generator{
-		packing: newPacking(layout), clock: c.clock, skipWallClock: isSystemClock,
+		packing: newPacking(layout), clock: c.clock, onSystemClock: onSystemClock, origin: system.origin,
 		layout: layout, fields: layout.fields(), tolerance: c.tolerance, observeWait: c.observeWait,
 	}
 	g.tickEnds.Store(int64(c.clock.Elapsed()))
@@ -90,11 +92,11 @@ func (g *Generator) Layout() Layout { return g.layout }
 // used up, asleep, for at most one tick (two if the wall clock stands still), and again if other
 // goroutines empty the next tick first.
 func (g *Generator) Next() (int64, error) {
-	if g.skipWallClock && int64(g.clock.Elapsed()) < g.tickEnds.Load() {
+	if g.onSystemClock && int64(time.Since(g.origin)) < g.tickEnds.Load() {
 		t := g.term.Load()
 		for word := t.state.Load(); g.remaining(word) > 0; word = t.state.Load() {
-			if t.state.CompareAndSwap(word, word+1) {
-				return g.id(t, word+1), nil
+			if id := g.id(t, word+1); t.state.CompareAndSwap(word, word+1) {
+				return id, nil
 			}
 		}
 	}

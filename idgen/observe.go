@@ -19,7 +19,7 @@ func (g *Generator) Observe(id int64) error {
 		if err != nil {
 			return err
 		}
-		if g.id(t, word) >= id {
+		if g.id(t, word&^fence) >= id {
 			return nil
 		}
 		now, err := g.read()

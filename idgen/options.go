@@ -68,7 +68,7 @@ func WithHolder(name string) Option { return func(c *config) { c.holder = name }
 
 func configure(options []Option) (config, error) {
 	c := config{
-		clock:       &systemClock{origin: time.Now()},
+		clock:       systemClock{origin: time.Now()},
 		tolerance:   math.MaxInt64,
 		observeWait: time.Second,
 		window:      30 * time.Second,

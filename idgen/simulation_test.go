@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/snowkey-go/snowkey/idgen"
@@ -46,7 +47,9 @@ type simulation struct {
 // coverage counts what the seeds exercised, so that a simulation in which nothing happens cannot pass.
 type coverage struct{ ids, lapses, nodeChanges, closeRaces, releases, crashes int }
 
-func TestLeaseSimulation(t *testing.T) {
+func TestLeaseSimulation(t *testing.T) { synctest.Test(t, simulateSeeds) }
+
+func simulateSeeds(t *testing.T) {
 	var seen coverage
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		if err := simulate(seed, &seen); err != nil {
@@ -120,15 +123,14 @@ func (s *simulation) boot(slot int) {
 // service is what the callers of one generator know together.
 type service struct {
 	gen     *idgen.Generator
+	next    func() (int64, error)
 	highest int64
 	closed  bool
 }
 
 func (s *simulation) serve(h *host, lease idgen.ManualLease) {
 	svc := &service{gen: lease.Generator()}
-	if s.oneIn(2) {
-		svc.gen.SkipWallClock()
-	}
+	svc.next = []func() (int64, error){svc.gen.Next, svc.gen.NextAsOnSystemClock}[s.random.IntN(2)]
 	for range 2 {
 		s.spawn(h, func() {
 			for s.call(svc) {
@@ -159,7 +161,7 @@ func (s *simulation) call(svc *service) bool {
 	ids := make([]int64, 1+s.random.IntN(3))
 	var err error
 	if len(ids) == 1 {
-		ids[0], err = svc.gen.Next()
+		ids[0], err = svc.next()
 	} else {
 		err = svc.gen.Fill(ids)
 	}

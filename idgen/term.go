@@ -31,11 +31,14 @@ type term struct {
 type packing struct {
 	sequenceBits, timeShift, nodeShift, sequenceShift int
 	sequenceMask                                      uint64
+	// Multiplying by these moves a word's tick and its sequence into place, faster than variable shifts do.
+	tickScale, sequenceScale uint64
 }
 
 func newPacking(layout Layout) packing {
 	p := packing{sequenceBits: layout.fields().sequenceBits, sequenceMask: uint64(layout.MaxSequence())}
 	p.timeShift, p.nodeShift, p.sequenceShift = layout.Shifts()
+	p.tickScale, p.sequenceScale = 1<<(p.timeShift-p.sequenceBits), 1<<p.sequenceShift
 	return p
 }
 
@@ -47,15 +50,15 @@ func (p *packing) word(tick int64, sequence uint64) uint64 {
 func (p *packing) fenced(tick int64) uint64 { return p.word(tick, p.sequenceMask) | fence }
 
 func (p *packing) tickOf(word uint64) int64 {
-	return int64(word &^ (sealed | fence) >> (p.sequenceBits & 63))
+	return int64(word &^ (sealed | fence) >> p.sequenceBits)
 }
 
 // remaining returns how many IDs are left in the word's tick.
 func (p *packing) remaining(word uint64) uint64 { return ^word & p.sequenceMask }
 
-// id is on the hot path, where masking a shift's count spares the compiler's range checks.
+// id returns the ID of a word that has no flags.
 func (p *packing) id(t *term, word uint64) int64 {
-	return p.tickOf(word)<<(p.timeShift&63) | t.nodeBits | int64(word&p.sequenceMask)<<(p.sequenceShift&63)
+	return int64((word&^p.sequenceMask)*p.tickScale|(word&p.sequenceMask)*p.sequenceScale) | t.nodeBits
 }
 
 // newTerm returns a term that issues ticks above floor, up to and including limit.
