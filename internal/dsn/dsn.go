@@ -37,6 +37,7 @@ type DSN interface {
 
 var (
 	postgresKeywords = regexp.MustCompile(`^[a-z_]+\s*=`)
+	userParameter    = regexp.MustCompile(`[?&]user=[^&/]*(&|$)`) // Azure's user names have an @
 	urlScheme        = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://`)
 )
 
@@ -56,7 +57,11 @@ func Parse(text string) (DSN, error) {
 		rest := text[len(match[0]):]
 		switch strings.ToLower(match[1]) {
 		case "postgres", "postgresql":
-			return parsePostgres("postgres://" + rest)
+			source, err := escapeAccount("postgres://", rest)
+			if err != nil {
+				return nil, err
+			}
+			return parsePostgres(source)
 		case "mysql", "mariadb":
 			return parseMySQLURL(rest)
 		}
@@ -83,6 +88,17 @@ func Open(ctx context.Context, d DSN) (*sql.DB, error) {
 		return nil, errors.Join(fmt.Errorf("connect to %s: %w", d, err), db.Close())
 	}
 	return db, nil
+}
+
+// escapeAccount joins a URL's scheme to the rest, with any @ in its user or password escaped. A parser
+// would take what follows a bare @, /, ? or # in a password for the host or database, which are printed.
+func escapeAccount(scheme, rest string) (string, error) {
+	end := strings.IndexAny(rest+"/", "/?#")
+	if strings.Contains(userParameter.ReplaceAllString(rest[end:], ""), "@") {
+		return "", errors.New("the DSN's password, or a parameter, holds a character that a URL reserves; " +
+			"write / ? # and @ as %2F %3F %23 and %40")
+	}
+	return scheme + strings.Replace(rest, "@", "%40", max(0, strings.Count(rest[:end], "@")-1)), nil
 }
 
 func unquote(text string) string {

@@ -31,10 +31,11 @@ func parseMySQLURL(rest string) (DSN, error) {
 	if strings.Contains(rest, "@tcp(") || strings.Contains(rest, "@unix(") { // as golang-migrate writes it
 		return parseMySQL(rest)
 	}
-	if hasStrayAt(rest) {
-		return nil, errUnescapedPassword
+	source, err := escapeAccount("mysql://", rest)
+	if err != nil {
+		return nil, err
 	}
-	u, err := url.Parse("mysql://" + rest)
+	u, err := url.Parse(source)
 	if err != nil {
 		return nil, errBadMySQL
 	}

@@ -20,10 +20,6 @@ type postgresDSN struct {
 }
 
 func parsePostgres(source string) (DSN, error) {
-	// Left to the URL parser, the part of a password after a slash becomes the database's name, and is printed.
-	if rest, isURL := strings.CutPrefix(source, "postgres://"); isURL && hasStrayAt(rest) {
-		return nil, errUnescapedPassword
-	}
 	config, err := pgx.ParseConfig(source)
 	if err != nil {
 		// pgx's message quotes the source, and masks the password only where it can find it.
@@ -34,21 +30,6 @@ func parsePostgres(source string) (DSN, error) {
 		source: source, user: config.User, database: config.Database,
 		address: net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))),
 	}, nil
-}
-
-var errUnescapedPassword = errors.New("the DSN's password holds one of / ? # as it is; " +
-	"percent-encode them as %2F, %3F and %23")
-
-// hasStrayAt reports whether the part of a URL after its scheme has an @ beyond its authority and
-// outside a parameter's value.
-func hasStrayAt(rest string) bool {
-	end := strings.IndexAny(rest, "/?#")
-	if end < 0 {
-		return false
-	}
-	path, query, _ := strings.Cut(rest[end:], "?")
-	firstName, _, _ := strings.Cut(query, "=")
-	return strings.Contains(path, "@") || strings.Contains(firstName, "@")
 }
 
 func (d postgresDSN) String() string {
