@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -119,7 +118,7 @@ func Require(tb testing.TB, program testserver.Program) testserver.Installation 
 // SkipIfExcused skips the test if SNOWKEY_TEST_SKIP names the thing that it needs.
 func SkipIfExcused(tb testing.TB, name string) {
 	tb.Helper()
-	if slices.Contains(strings.Split(os.Getenv(testserver.SkipVariable), ","), name) {
+	if testserver.Excused(name) {
 		tb.Skipf("%s names %s", testserver.SkipVariable, name)
 	}
 }

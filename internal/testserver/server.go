@@ -41,9 +41,6 @@ func (t Target) Engine() dialect.Engine {
 // Variable names the environment variable that may hold an administrator's DSN for the target.
 func (t Target) Variable() string { return "SNOWKEY_TEST_" + strings.ToUpper(string(t)) }
 
-// SkipVariable names the environment variable that lists, with commas, what the tests may go without.
-const SkipVariable = "SNOWKEY_TEST_SKIP"
-
 // Program returns the target's server and client programs.
 func (t Target) Program() Program {
 	p := Program{Name: string(t)}
