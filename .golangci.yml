@@ -76,6 +76,9 @@ linters:
         - { pattern: '^(fmt\.Print(|f|ln)|print|println)$', msg: libraries never print }
     gocognit:
       min-complexity: 25
+    thelper:
+      # A conformance suite's cases take a *testing.T, and must report their own lines.
+      test: { begin: false }
   exclusions:
     generated: strict
     presets: [std-error-handling]
