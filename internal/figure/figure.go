@@ -1,0 +1,47 @@
+// Package figure writes measurements for people to read.
+package figure
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// Count returns a number with its thousands set apart, such as 1,234,567.
+func Count(n int64) string {
+	text := strconv.FormatInt(n, 10)
+	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+// Rounded returns a number to three significant digits, such as 0.0123, 12.3 or 12,300.
+func Rounded(x float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 2, 64), 64) // it reads what it wrote
+	if math.Abs(rounded) >= 1000 {
+		return Count(int64(rounded))
+	}
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// Bytes returns a size such as 512 B or 21.4 MiB.
+func Bytes(n int64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
+	size, unit := float64(n)/1024, 0
+	for ; size >= 1024; size /= 1024 {
+		unit++
+	}
+	return fmt.Sprintf("%.1f %ciB", size, "KMGTPE"[unit])
+}
+
+// Duration returns a time such as 0.85 ms or 12.3 s.
+func Duration(d time.Duration) string {
+	if d < time.Second {
+		return Rounded(d.Seconds()*1000) + " ms"
+	}
+	return Rounded(d.Seconds()) + " s"
+}
