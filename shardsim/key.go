@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/snowkey-go/snowkey/shardsim/internal/shard"
+	"github.com/snowkey-go/snowkey/shardsim/internal/workload"
 )
 
 // Key is a way to make primary keys.
@@ -14,13 +17,29 @@ const (
 	Auto      Key = "auto"      // each shard counts 1, 2, 3 on its own
 	Offset    Key = "offset"    // of n shards, shard i counts i, i+n, i+2n
 	UUIDv4    Key = "uuidv4"    // random, in 16 bytes
-	UUIDv7    Key = "uuidv7"    // milliseconds, then a fraction that rises in each writer, then random; in 16 bytes
+	UUIDv7    Key = "uuidv7"    // milliseconds, a counter in each writer, then random; in 16 bytes
 	Snowflake Key = "snowflake" // from idgen, with a node for each writer
 	UUIDText  Key = "uuidtext"  // UUIDv4, in 36 characters
 )
 
 // Keys lists every kind of key.
 func Keys() []Key { return []Key{Auto, Offset, UUIDv4, UUIDv7, Snowflake, UUIDText} }
+
+// recipe returns where the key comes from, and how it is stored.
+func (k Key) recipe() (workload.Source, shard.KeyType) {
+	switch k {
+	case UUIDv4:
+		return workload.RandomUUIDs, shard.UUID
+	case UUIDText:
+		return workload.RandomUUIDs, shard.UUIDText
+	case UUIDv7:
+		return workload.TimeUUIDs, shard.UUID
+	case Snowflake:
+		return workload.Snowflakes, shard.Integer
+	default:
+		return workload.NoKeys, shard.Counted
+	}
+}
 
 // Scenario is an experiment.
 type Scenario string

@@ -11,6 +11,8 @@ type Report struct {
 	Verdict []string `json:"verdict,omitempty"`
 	// Scenarios has an entry for each other scenario that ran.
 	Scenarios []Outcome `json:"scenarios,omitempty"`
+	// Notes say why figures are estimated or absent, and what would help.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Setup is the engine and the workload of a run, with every default filled in. See [Config].
@@ -51,7 +53,8 @@ type Result struct {
 	IndexBytes      *int64   `json:"index_bytes"`
 	LeafPages       *int64   `json:"leaf_pages"`
 	LeafFillPercent *float64 `json:"leaf_fill_percent"`
-	// Exact says that the leaf figures come from reading every page, and not from the engine's statistics.
+	// Exact says that the fill comes from reading every page. Otherwise it is worked out from the sizes of
+	// the rows and the engine's count of pages, as it always is for InnoDB.
 	Exact bool `json:"exact"`
 	// SecondaryIndexBytes is the size of all other indexes.
 	SecondaryIndexBytes *int64 `json:"secondary_index_bytes"`
@@ -103,7 +106,7 @@ type Listing struct {
 	Time          Timing  `json:"time"`
 }
 
-// IO is the work that the engine did for the last quarter of a load. A server counts most of it for all
+// IO is the work that the engine did for the last quarter of the last load. A server counts most of it for all
 // of its clients together.
 type IO struct {
 	CacheBytes        int64    `json:"cache_bytes"`
