@@ -1,0 +1,181 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snowkey-go/snowkey/internal/dsn"
+	"github.com/snowkey-go/snowkey/migrations"
+	"github.com/snowkey-go/snowkey/migrations/merge"
+)
+
+var _ = register(mergeCommand)
+
+type mergeFlags struct {
+	from, timeColumns, refs, polys, sentinels []string
+	into, timeZone                            string
+	asJSON                                    bool
+	options                                   merge.Options
+}
+
+func mergeCommand() *cobra.Command {
+	var f mergeFlags
+	cmd := &cobra.Command{
+		Use:   "merge --from DSN... --into DSN",
+		Short: "Copy shards whose IDs collide into one database, under new Snowflake keys",
+		Long: `Copy every table of the sources into the target. Each auto-increment key becomes a Snowflake that carries
+its row's time, and every reference is rewritten. With one source, this puts a database's keys in creation order.
+
+The target has the same tables, empty and already migrated: load the schema, then run snowkey init and
+snowkey migrate. The sources are only read, but writes to them must have stopped.
+
+Collisions and references to missing rows are all listed before anything is written. At the end, every row is
+mapped back and compared with its source. After a failure, the same command resumes.`,
+		Example: `  snowkey merge --from "$SHARD1" --from "$SHARD2" --into "$TARGET" --shared countries --dry-run
+  snowkey merge --from "$OLD" --into "$NEW" --ref audit.customer_id=customers --sentinel audit.customer_id=0
+  snowkey merge --from "$OLD" --into "$NEW" --poly notes.subject_id:subject_type:Order=orders`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.from, "from", nil, "a source's `DSN`; repeat it, and keep the order: the map numbers them from 1")
+	flags.StringVar(&f.into, "into", "", "the target's `DSN`")
+	flags.StringArrayVar(&f.timeColumns, "time-column", nil,
+		"the `NAME` of the column with a row's time (default created_at); for one table, TABLE=NAME, or TABLE= for none")
+	flags.StringVar(&f.timeZone, "time-zone", "UTC", "the `ZONE` of time columns that store none: Europe/Berlin, or +02:00")
+	flags.StringArrayVar(&f.options.Shared, "shared", nil, "a `TABLE` that is the same on every source, to copy once")
+	flags.StringArrayVar(&f.options.Skip, "skip", nil, "a `TABLE` to leave alone")
+	flags.StringArrayVar(&f.options.Rekey, "rekey", nil, "a `TABLE` to give new keys although they are not auto-increment")
+	flags.StringArrayVar(&f.options.KeepKeys, "keep-keys", nil, "a `TABLE` whose auto-increment keys stay as they are")
+	flags.StringArrayVar(&f.refs, "ref", nil, "a reference with no foreign key, as `CHILD.COLUMN=PARENT`")
+	flags.StringArrayVar(&f.polys, "poly", nil,
+		"one type of a polymorphic reference, as `CHILD.COLUMN:TYPE_COLUMN:VALUE=PARENT`")
+	flags.StringArrayVar(&f.sentinels, "sentinel", nil, "a value that refers to no row, as `CHILD.COLUMN=VALUE`")
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "do only the checks that come before the copy")
+	flags.BoolVar(&f.options.Restart, "restart", false, "delete what an unfinished merge wrote, instead of resuming")
+	flags.StringVar(&f.options.TempDir, "temp-dir", "", "the `DIR` for the working copy of the map (default $TMPDIR)")
+	flags.BoolVar(&f.asJSON, "json", false, "write the report as JSON")
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("from"), cmd.MarkFlagRequired("into")))
+	cmd.AddCommand(mergeLookupCommand())
+	return cmd
+}
+
+func (f *mergeFlags) run(cmd *cobra.Command) error {
+	if err := errors.Join(f.parseTimes(), f.parseRefs()); err != nil {
+		return wrongUsage(err)
+	}
+	var names []dsn.DSN
+	for i, text := range append(f.from, f.into) { //nolint:gocritic // f.from is not used again
+		d, err := dsn.Parse(text)
+		if err != nil && i == len(f.from) {
+			return usagef("--into: %w", err)
+		} else if err != nil {
+			return usagef("--from number %d: %w", i+1, err)
+		}
+		names = append(names, d)
+	}
+	var pools []*sql.DB
+	for _, d := range names {
+		db, err := dsn.Open(cmd.Context(), d)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		pools = append(pools, db)
+	}
+
+	out, bars := cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())
+	f.options.OnProgress = func(p merge.Progress) { bars.update(string(p.Stage), p.Done, p.Total) }
+	if !f.asJSON {
+		f.options.OnProblem = func(p merge.Problem) {
+			bars.close() // or the bar would draw over the list
+			fmt.Fprintln(out, p)
+		}
+	}
+	report, err := merge.Run(cmd.Context(), pools[:len(f.from)], pools[len(f.from)], f.options)
+	bars.close()
+	if f.asJSON {
+		err = errors.Join(err, writeMergeJSON(out, report))
+	} else if err == nil {
+		printMergeReport(out, report, names, f.options.DryRun)
+	}
+	return mergeError(err)
+}
+
+func mergeError(err error) error {
+	if errors.Is(err, merge.ErrRefused) || errors.Is(err, merge.ErrCheckFailed) || errors.Is(err, merge.ErrNotMapped) {
+		return refused(err)
+	}
+	return err
+}
+
+func (f *mergeFlags) parseTimes() (err error) {
+	f.options.TimeColumns = map[string]string{}
+	for _, text := range f.timeColumns {
+		table, column, forOne := strings.Cut(text, "=")
+		switch table, column = strings.TrimSpace(table), strings.TrimSpace(column); {
+		case table == "":
+			return fmt.Errorf("--time-column %q names nothing; write NAME or TABLE=NAME", text)
+		case forOne:
+			f.options.TimeColumns[table] = column
+		case strings.Contains(table, ".") && !strings.ContainsAny(table, "\"`"):
+			return fmt.Errorf("--time-column %s: for one table, write TABLE=NAME", text)
+		case f.options.TimeColumn != "" && f.options.TimeColumn != table:
+			return errors.New("only one --time-column can be for all tables; write the others as TABLE=NAME")
+		default:
+			f.options.TimeColumn = table
+		}
+	}
+	zone := strings.TrimSpace(f.timeZone)
+	if t, err := time.Parse("-07:00", zone); err == nil {
+		_, offset := t.Zone()
+		f.options.Location = time.FixedZone(zone, offset)
+		return nil
+	}
+	if f.options.Location, err = time.LoadLocation(zone); err != nil {
+		return fmt.Errorf("--time-zone: %w; write a name such as Europe/Berlin, or an offset such as +02:00", err)
+	}
+	return nil
+}
+
+// The value may hold colons and equals signs, as Admin::User does.
+var polymorphicRef = regexp.MustCompile(`^((?:"[^"]*"|[^:"])+):((?:"[^"]*"|[^:"])+):(.*)=([^=]*)$`)
+
+func (f *mergeFlags) parseRefs() error {
+	for _, text := range f.refs {
+		ref, err := migrations.ParseRef(text)
+		if err != nil {
+			return err
+		}
+		f.options.Refs = append(f.options.Refs, merge.Ref{Child: ref.Child, Parent: ref.Parent})
+	}
+	for _, text := range f.polys {
+		parts := polymorphicRef.FindStringSubmatch(text)
+		for i := range parts {
+			parts[i] = strings.TrimSpace(parts[i])
+		}
+		if parts == nil || parts[2] == "" {
+			return fmt.Errorf("--poly %q is not of the form CHILD.COLUMN:TYPE_COLUMN:VALUE=PARENT, such as "+
+				"notes.subject_id:subject_type:Order=orders", text)
+		}
+		f.options.Refs = append(f.options.Refs,
+			merge.Ref{Child: parts[1], TypeColumn: parts[2], TypeValue: parts[3], Parent: parts[4]})
+	}
+	for _, text := range f.sentinels {
+		ref, refErr := migrations.ParseRef(text)
+		value, err := strconv.ParseInt(ref.Parent, 10, 64)
+		if refErr != nil || err != nil {
+			return fmt.Errorf("--sentinel %q is not of the form CHILD.COLUMN=INTEGER, such as audit.customer_id=0", text)
+		}
+		f.options.Sentinels = append(f.options.Sentinels, merge.Sentinel{Column: ref.Child, Value: value})
+	}
+	return nil
+}

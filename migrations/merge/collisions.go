@@ -1,0 +1,170 @@
+package merge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
+)
+
+const trialTable = "snowkey_merge_trial"
+
+// trial finds collisions in a temporary table of the target, which holds the columns that the unique
+// constraints use. Only the server knows which values its collations, types and expressions make equal.
+type trial struct {
+	mu      sync.Mutex
+	session *engine.Session
+	table   *plan.Table
+	uniques []engine.Unique
+	columns []*plan.Column
+	loaded  []engine.Column // the columns, and the row's name
+}
+
+func newTrial(session *engine.Session, t *plan.Table) *trial {
+	tr := &trial{session: session, table: t}
+	var text string
+	for _, u := range t.Uniques {
+		u.Terms = slices.Clone(u.Terms)
+		for i, name := range u.Columns {
+			// What the source computed from an old key is not what the target will compute from the new one.
+			if c, _ := t.Def.Column(name); slices.ContainsFunc(t.Columns, func(used *plan.Column) bool {
+				return used.Rewritten() && mentions(c.Expression, used.Name)
+			}) {
+				u.Terms[i] = "(" + c.Expression + ")"
+			}
+		}
+		tr.uniques, text = append(tr.uniques, u), text+strings.Join(u.Terms, " ")+" "+u.Predicate+" "
+	}
+	for _, def := range t.Def.Columns {
+		if mentions(text, def.Name) {
+			c := t.Column(def.Name)
+			if c == nil { // generated
+				c = &plan.Column{Column: def}
+			}
+			tr.columns = append(tr.columns, c)
+		}
+	}
+	tr.loaded = append(definitions(tr.columns), engine.Column{Name: "snowkey_row", Class: engine.Other})
+	return tr
+}
+
+// mentions may say yes too often, which costs only a column more.
+func mentions(expression, column string) bool {
+	plain := strings.NewReplacer(`"`, "", "`", "")
+	return expression != "" && strings.Contains(plain.Replace(expression), plain.Replace(column))
+}
+
+func (tr *trial) create(ctx context.Context) error {
+	e := tr.session.Engine
+	var list string
+	for _, c := range tr.columns {
+		list += e.Quote(c.Name) + ", "
+	}
+	statement := "CREATE TEMPORARY TABLE %s AS SELECT %s''::text AS snowkey_row FROM %s LIMIT 0"
+	if e != dialect.Postgres {
+		statement = "CREATE TEMPORARY TABLE %s (snowkey_row TEXT CHARACTER SET utf8mb4) ENGINE = InnoDB " +
+			"SELECT %s'' AS snowkey_row FROM %s LIMIT 0"
+	}
+	return tr.session.Exec(ctx, fmt.Sprintf(statement, trialTable, list, tr.table.Def.SQL))
+}
+
+// add appends a row, which begins with the trial's columns, to a batch that it loads when full.
+func (tr *trial) add(ctx context.Context, batch []byte, row engine.Row, name string) ([]byte, error) {
+	batch = tr.session.AppendRow(batch, tr.loaded, append(row[:len(tr.columns)], []byte(name)))
+	if len(batch) < batchBytes {
+		return batch, nil
+	}
+	return batch[:0], tr.load(ctx, batch)
+}
+
+func (tr *trial) load(ctx context.Context, batch []byte) error {
+	if len(batch) == 0 {
+		return nil
+	}
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return tr.session.Load(ctx, trialTable, tr.loaded, batch)
+}
+
+// judge reports every collision, and drops the table.
+func (tr *trial) judge(ctx context.Context, report func(detail string)) error {
+	for _, u := range tr.uniques {
+		find := tr.findDuplicates
+		if u.Operators != nil {
+			find = tr.findExcluded
+		}
+		if err := find(ctx, u, report); err != nil {
+			return fmt.Errorf("test %s: %w", u.Name, err)
+		}
+	}
+	if tr.session.Engine == dialect.Postgres {
+		return tr.session.Exec(ctx, "DROP TABLE pg_temp."+trialTable)
+	}
+	return tr.session.Exec(ctx, "DROP TEMPORARY TABLE "+trialTable)
+}
+
+func covered(u engine.Unique) string {
+	conditions := []string{"true"}
+	if u.Predicate != "" {
+		conditions = append(conditions, "("+u.Predicate+")")
+	}
+	for _, term := range u.Terms {
+		if !u.NullsEqual {
+			conditions = append(conditions, term+" IS NOT NULL")
+		}
+	}
+	return " FROM " + trialTable + " WHERE " + strings.Join(conditions, " AND ")
+}
+
+func (tr *trial) findDuplicates(ctx context.Context, u engine.Unique, report func(string)) error {
+	groups := covered(u) + " GROUP BY " + strings.Join(u.Terms, ", ") + " HAVING count(*) > 1"
+	selection, names := "SELECT ", `left(string_agg(snowkey_row, ', ' ORDER BY snowkey_row COLLATE "C"), 1000)`
+	if tr.session.Engine != dialect.Postgres {
+		// Sorting is much faster than the table that MySQL would group in, once that outgrows memory.
+		selection, names = "SELECT SQL_BIG_RESULT ", "LEFT(GROUP_CONCAT(snowkey_row ORDER BY snowkey_row SEPARATOR ', '), 1000)"
+	}
+	// Naming the rows of every group is slow, and most often there is none to name.
+	var found bool
+	err := tr.session.Stream(ctx, selection+"1"+groups+" LIMIT 1", func(engine.Row) error {
+		found = true
+		return nil
+	})
+	if err != nil || !found {
+		return err
+	}
+	selection += "count(*), " + names
+	for _, term := range u.Terms {
+		selection += ", min(" + tr.session.AsText(term) + ")"
+	}
+	return tr.session.Stream(ctx, selection+groups, func(row engine.Row) error {
+		values := make([]string, len(u.Terms))
+		for i, value := range row[2:] {
+			values[i] = show(value)
+		}
+		report(fmt.Sprintf("%s rows have (%s) under %s: %s", row[0], strings.Join(values, ", "), u.Name, row[1]))
+		return nil
+	})
+}
+
+// findExcluded tests a PostgreSQL exclusion constraint, with an index like its own.
+func (tr *trial) findExcluded(ctx context.Context, u engine.Unique, report func(string)) error {
+	if err := tr.session.Exec(ctx, "CREATE INDEX ON "+trialTable+u.Using, "ANALYZE "+trialTable); err != nil {
+		return err
+	}
+	rows, conflict := "SELECT ctid, snowkey_row", "a.ctid < b.ctid"
+	for i, term := range u.Terms {
+		rows += fmt.Sprintf(", %s AS term%d", term, i)
+		conflict += fmt.Sprintf(" AND a.term%[1]d %[2]s b.term%[1]d", i, u.Operators[i])
+	}
+	query := fmt.Sprintf("SELECT a.snowkey_row, b.snowkey_row FROM (%[1]s) a JOIN (%[1]s) b ON %[2]s",
+		rows+covered(u), conflict)
+	return tr.session.Stream(ctx, query, func(row engine.Row) error {
+		report(fmt.Sprintf("%s and %s conflict under %s", row[0], row[1], u.Name))
+		return nil
+	})
+}

@@ -1,0 +1,112 @@
+package merge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/spill"
+)
+
+// inspect counts the rows, and finds every problem that would stop the copy.
+func (r *run) inspect(ctx context.Context) error {
+	r.begin(StageInspect, 0, int64(len(r.plan.Tables)))
+	for i, t := range r.plan.Tables {
+		if err := r.inspectTable(ctx, t); err != nil {
+			return fmt.Errorf("inspect %s: %w", t.Name, err)
+		}
+		for _, s := range r.sources {
+			r.report.Tables[i].Rows += s.rows[t]
+			fmt.Fprintf(s.digest, "%q %d\n", t.Name, s.rows[t])
+		}
+		r.advance(1)
+	}
+	return nil
+}
+
+func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
+	var trial *trial
+	if len(t.Uniques) > 0 {
+		trial = newTrial(r.control, t)
+		if err := trial.create(ctx); err != nil {
+			return err
+		}
+	}
+	err := r.eachSource(ctx, func(ctx context.Context, s *source) (err error) {
+		switch {
+		case !s.contributes(t):
+		case trial != nil || slices.ContainsFunc(t.Columns, func(c *plan.Column) bool { return c.Rewritten() && c != t.Key }):
+			err = r.inspectRows(ctx, s, t, trial)
+		case t.Key != nil:
+			s.rows[t] = s.maps[t].Len()
+		default:
+			s.rows[t], err = engine.Value[int64](ctx, s.Session, "SELECT count(*) FROM "+t.Def.SQL)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if trial != nil {
+		if err := trial.judge(ctx, func(detail string) { r.problem(Collision, t.Name, "%s", detail) }); err != nil {
+			return err
+		}
+	}
+	if t.Shared {
+		return r.compareShared(ctx, t)
+	}
+	return nil
+}
+
+// inspectRows maps every reference, and gives the trial the values that it needs.
+func (r *run) inspectRows(ctx context.Context, s *source, t *plan.Table, trial *trial) error {
+	w := &rewriter{source: s, cache: new(spill.Cache), table: t}
+	w.unmapped = func(detail string) { r.problem(Unmapped, t.Name, "%s", detail) }
+	wanted := t.Naming()
+	if trial != nil {
+		w.columns = slices.Clone(trial.columns)
+	}
+	for _, c := range t.Columns {
+		if c.Rewritten() {
+			wanted = append(slices.Clip(wanted), c, c.TypeColumn)
+		}
+	}
+	for _, c := range wanted {
+		if c != nil && !slices.Contains(w.columns, c) {
+			w.columns = append(w.columns, c)
+		}
+	}
+
+	var rows int64
+	var batch []byte
+	err := s.Stream(ctx, w.query(), func(row engine.Row) (err error) {
+		rows++
+		rewritten, err := w.rewrite(row)
+		if rewritten != nil && trial != nil {
+			batch, err = trial.add(ctx, batch, rewritten, w.name(row))
+		}
+		return err
+	})
+	s.rows[t] = rows
+	if err != nil || trial == nil {
+		return err
+	}
+	return trial.load(ctx, batch)
+}
+
+func (r *run) compareShared(ctx context.Context, t *plan.Table) error {
+	first := r.sourceSide(r.sources[0], t)
+	for _, s := range r.sources[1:] {
+		c := comparison{
+			run: r, table: t, kind: SharedDiffers,
+			left: []side{first}, leftName: "source 1",
+			right: []side{r.sourceSide(s, t)}, rightName: fmt.Sprintf("source %d", s.number),
+		}
+		if err := c.compare(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+// Package plan decides, from catalogs alone, what a merge does with each table and column.
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+)
+
+// Request is what the user asked for, with names as they were typed. See merge.Options.
+type Request struct {
+	TimeColumn                    string
+	TimeColumns                   map[string]string
+	Shared, Skip, Rekey, KeepKeys []string
+	Refs                          []Ref
+	Sentinels                     []Sentinel
+	// Begun means that an earlier attempt found the target migrated, and may have set the signs of that aside.
+	Begun bool
+}
+
+// Ref is a declared reference. With a TypeColumn, it covers the rows where that holds TypeValue.
+type Ref struct{ Child, Parent, TypeColumn, TypeValue string }
+
+// Sentinel is a value that stands for no row.
+type Sentinel struct {
+	Column string
+	Value  int64
+}
+
+// Plan is the tables to merge, in order of name.
+type Plan struct {
+	Tables []*Table
+	// Suspects describes the columns that look like references and will be copied as they are.
+	Suspects []string
+}
+
+// Table is a table to merge.
+type Table struct {
+	Def     *engine.Table // as the target has it
+	Name    string        // as the map has it
+	Shared  bool
+	Columns []*Column // those that are copied: all but the generated ones
+	Key     *Column   // nil if the table keeps its keys
+	Time    *engine.Column
+	// Order is a unique order that every source has an index for, if there is one.
+	Order []string
+	// Uniques are those that the merged rows might violate.
+	Uniques []engine.Unique
+}
+
+// Column is a column that is copied.
+type Column struct {
+	engine.Column
+	// Parent is the table whose keys the column holds, if they change. A key's parent is its own table.
+	Parent *Table
+	// A polymorphic column has a parent for each value of its type column; nil for one whose keys stay.
+	TypeColumn *Column
+	Parents    map[string]*Table
+	Sentinels  []int64
+}
+
+// Rewritten reports whether any of the column's values may change.
+func (c *Column) Rewritten() bool { return c.Parent != nil || c.TypeColumn != nil }
+
+// Types returns the values of a polymorphic column's type, in order.
+func (c *Column) Types() []string { return slices.Sorted(maps.Keys(c.Parents)) }
+
+// Column returns the copied column of this name, or nil.
+func (t *Table) Column(name string) *Column {
+	if i := slices.IndexFunc(t.Columns, func(c *Column) bool { return c.Name == name }); i >= 0 {
+		return t.Columns[i]
+	}
+	return nil
+}
+
+// Naming returns the columns by which a message names a row.
+func (t *Table) Naming() []*Column {
+	if t.Key != nil {
+		return []*Column{t.Key}
+	}
+	naming := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool {
+		return !slices.Contains(t.Def.PrimaryKey, c.Name)
+	})
+	if len(naming) == 0 {
+		return t.Columns[:min(len(t.Columns), 4)]
+	}
+	return naming
+}
+
+// Digest covers every choice that affects what is written, so that a resumed merge can insist on the same
+// ones. It is stored: a change to it needs a new format.
+func (p *Plan) Digest() string {
+	var lines []string
+	for _, t := range p.Tables {
+		timeColumn := ""
+		if t.Time != nil {
+			timeColumn = t.Time.Name
+		}
+		lines = append(lines, fmt.Sprintf("table %q shared=%t time=%q order=%q", t.Name, t.Shared, timeColumn, t.Order))
+		for _, c := range t.Columns {
+			line := fmt.Sprintf("column %q %q parent=%q sentinels=%d", t.Name, c.Name, c.Parent.name(), c.Sentinels)
+			for _, value := range c.Types() {
+				line += fmt.Sprintf(" %q=%q:%q", c.TypeColumn.Name, value, c.Parents[value].name())
+			}
+			lines = append(lines, line)
+		}
+	}
+	slices.Sort(lines)
+	sum := sha256.Sum256([]byte(strings.Join(lines, "\n")))
+	return hex.EncodeToString(sum[:])
+}
+
+func (t *Table) name() string {
+	if t == nil {
+		return ""
+	}
+	return t.Name
+}
+
+// Outline returns tables in the form that resolves typed names.
+func Outline(tables []*engine.Table) model.Schema {
+	var outline model.Schema
+	for _, t := range tables {
+		table := model.Table{Name: model.Name(t.Name), PrimaryKey: t.PrimaryKey, Visible: t.Name.Schema == engine.DefaultSchema}
+		for _, c := range t.Columns {
+			column := model.Column{Name: c.Name, Type: c.Type, Integer: c.Class == engine.Integer}
+			// Any integer column may be a reference here, whatever its width.
+			column.Narrow = column.Integer
+			if c.Counter {
+				column.Source = model.Counter
+			}
+			table.Columns = append(table.Columns, column)
+		}
+		outline.Tables = append(outline.Tables, table)
+	}
+	return outline
+}

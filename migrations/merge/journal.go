@@ -1,0 +1,152 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+)
+
+// The journal's invariant: whatever a merge has set aside is in the journal. Entries are committed before they
+// are acted on, and deleted only when all have been restored, so that their order survives too.
+
+func (r *run) readJournal(ctx context.Context) ([]engine.Obstacle, error) {
+	journal, err := engine.Rows(ctx, r.control,
+		bind(r.engine, "SELECT kind, name, suspend_sql, session_sql, restore_sql FROM {merge_journal} ORDER BY step"),
+		func(o *engine.Obstacle) []any { return []any{&o.Kind, &o.Name, &o.Suspend, &o.Session, &o.Restore} })
+	if err != nil {
+		return nil, fmt.Errorf("read the journal: %w", err)
+	}
+	return journal, nil
+}
+
+// suspend sets aside the target's triggers, and whatever else is in the way of the copy.
+func (r *run) suspend(ctx context.Context) error {
+	journal, err := r.readJournal(ctx)
+	if err != nil {
+		return err
+	}
+	present, err := r.control.Obstacles(ctx, r.affected())
+	if err != nil {
+		return fmt.Errorf("read the target's triggers and constraints: %w", err)
+	}
+	var entries []statement
+	for _, o := range present {
+		// An entry that is there already is the original; what stands in its place may be a stopgap.
+		if !slices.ContainsFunc(journal, func(j engine.Obstacle) bool { return j.Kind == o.Kind && j.Name == o.Name }) {
+			journal = append(journal, o)
+			entries = append(entries, newStatement("INSERT INTO {merge_journal} (step, kind, name, suspend_sql, "+
+				"session_sql, restore_sql) VALUES (?, ?, ?, ?, ?, ?)", len(journal), o.Kind, o.Name, o.Suspend, o.Session, o.Restore))
+		}
+	}
+	if err := r.control.CheckRestorable(ctx, journal); err != nil {
+		return refusef("%w", err)
+	}
+	err = kit.InTx(ctx, r.control, r.engine, func(tx *kit.Tx) error { return execAll(ctx, tx, entries) })
+	if err != nil {
+		return fmt.Errorf("write the journal: %w", err)
+	}
+	for _, o := range slices.Backward(journal) {
+		if err := r.control.Exec(ctx, o.Suspend); err != nil {
+			return fmt.Errorf("set aside %s %s: %w", o.Kind, o.Name, err)
+		}
+	}
+	return nil
+}
+
+// restore puts back all that is in the journal. On PostgreSQL, that validates the foreign keys.
+func (r *run) restore(ctx context.Context) error {
+	journal, err := r.readJournal(ctx)
+	if err != nil {
+		return err
+	}
+	r.begin(StageRestore, 0, int64(len(journal)))
+	// With statistics, the server finds good plans for the validation and for the final check.
+	tasks := []task{analyze(kit.Table(r.engine, "id_map"))}
+	for _, t := range r.plan.Tables {
+		tasks = append(tasks, analyze(t.Def.SQL))
+	}
+	if err := r.inParallel(ctx, tasks); err != nil {
+		return err
+	}
+	for _, o := range journal {
+		const foreignKeyViolation = "23503"
+		if err := r.putBack(ctx, o); dialect.SQLState(err) == foreignKeyViolation {
+			return fmt.Errorf("%w: %w\ncorrect the rows on their source, and run the merge again with --restart",
+				ErrCheckFailed, err)
+		} else if err != nil {
+			return err
+		}
+		r.advance(1)
+	}
+	return r.control.Exec(ctx, bind(r.engine, "DELETE FROM {merge_journal}"))
+}
+
+func analyze(table string) task {
+	return func(ctx context.Context, s *engine.Session) error { return s.Analyze(ctx, table) }
+}
+
+func (r *run) putBack(ctx context.Context, o engine.Obstacle) error {
+	var err error
+	if o.Session == "" {
+		err = r.control.Exec(ctx, o.Restore)
+	} else { // a MySQL trigger: there is no replacing one, and it keeps the settings that it was made under
+		err = errors.Join(r.control.Exec(ctx, o.Suspend, o.Session, o.Restore), r.control.Configure(ctx))
+	}
+	if err != nil {
+		return fmt.Errorf("restore %s %s: %w", o.Kind, o.Name, engine.WithDetail(err))
+	}
+	return nil
+}
+
+// recover restores what it can after a failure, also that of an earlier attempt that was killed.
+func (r *run) recover(ctx context.Context) (err error) {
+	if r.options.DryRun {
+		return nil
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%w\nif the target's triggers or constraints were set aside, %s lists them, and running "+
+				"the merge again restores them", err, kit.Table(r.engine, "merge_journal"))
+		}
+	}()
+	// The failure may have ended the session, or left it in any state.
+	r.control.Close()
+	session, _, err := open(ctx, r.db, "the target")
+	if err != nil {
+		return err
+	}
+	r.control = session
+	if installed, err := kit.Applied(ctx, r.control, r.engine, schemaVersion); !installed {
+		return err
+	}
+	if journal, err := r.readJournal(ctx); len(journal) == 0 {
+		return err
+	}
+	if err := r.lock(ctx); err != nil {
+		return err
+	}
+	journal, err := r.readJournal(ctx)
+	complete := err == nil
+	for _, o := range journal {
+		if o.Kind == engine.ForeignKeyObstacle && !strings.HasSuffix(o.Restore, " NOT VALID") {
+			// Half-copied rows cannot satisfy it, so it guards new ones only, and stays in the journal. Before
+			// version 18, a partitioned table does not allow even that.
+			o.Restore, complete = o.Restore+" NOT VALID", false
+		}
+		const wrongObjectType, undefinedObject = "42809", "42704"
+		failure := r.putBack(ctx, o)
+		if state := dialect.SQLState(failure); complete || state != wrongObjectType && state != undefinedObject {
+			err = errors.Join(err, failure)
+		}
+	}
+	if err != nil || !complete {
+		return err
+	}
+	return r.control.Exec(ctx, bind(r.engine, "DELETE FROM {merge_journal}"))
+}

@@ -1,0 +1,91 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/kit"
+)
+
+// freeNodes chooses a node for each source, preferring those that were never leased.
+func freeNodes(snapshot kit.Snapshot, sources int) ([]int64, error) {
+	free := slices.DeleteFunc(slices.Clone(snapshot.Nodes), func(n kit.Node) bool {
+		return n.Purpose != kit.PurposeLease || n.LiveAt(snapshot.Now)
+	})
+	if len(free) < sources {
+		return nil, refusef("each of the %d sources needs a node, and the target's range %d-%d has %d free, its first "+
+			"being the database's own; widen it with snowkey init --nodes, or stop the generators that hold them",
+			sources, snapshot.FirstNode, snapshot.LastNode, len(free))
+	}
+	slices.SortStableFunc(free, func(a, b kit.Node) int { return cmp.Compare(min(a.Version, 1), min(b.Version, 1)) })
+	nodes := make([]int64, sources)
+	for i := range nodes {
+		nodes[i] = free[i].Node
+	}
+	slices.Sort(nodes)
+	return nodes, nil
+}
+
+// reserveNodes takes the sources' nodes through the last new ID and releases them, as a generator would have.
+// Whoever leases one later starts above that.
+func (r *run) reserveNodes(ctx context.Context, tx *kit.Tx) error {
+	snapshot, err := tx.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	last, err := r.lastInstant()
+	if err != nil {
+		return err
+	}
+	// The other free nodes start above it too, even for a holder whose clock is behind.
+	err = execAll(ctx, tx, []statement{newStatement(
+		"UPDATE {nodes} SET reserved_through_ms = ?, version = version + 1 WHERE holder = '' AND purpose = ? "+
+			"AND reserved_through_ms < ?", last.UnixMilli(), kit.PurposeLease, last.UnixMilli())})
+	if err != nil {
+		return err
+	}
+	for _, node := range r.state.nodes {
+		result, err := tx.ExecContext(ctx, bind(r.engine,
+			"UPDATE {nodes} SET holder = '', version = version + 1, reserved_through_ms = GREATEST(reserved_through_ms, ?) "+
+				"WHERE node = ? AND purpose = ? AND (holder = '' OR reserved_through_ms < ?)"),
+			max(last.UnixMilli(), snapshot.Now.UnixMilli()), node, kit.PurposeLease, snapshot.Now.UnixMilli())
+		if err != nil {
+			return err
+		}
+		if taken, err := result.RowsAffected(); err != nil {
+			return err
+		} else if taken != 1 {
+			return refusef("node %d was leased while the merge was getting ready; stop the target's generators", node)
+		}
+	}
+	return nil
+}
+
+// lastInstant returns the last millisecond of the last new ID's tick.
+func (r *run) lastInstant() (time.Time, error) {
+	parts, err := r.layout.Decode(r.state.lastID)
+	return parts.Time.Add(r.layout.Unit() - time.Millisecond), err
+}
+
+// finish waits until whatever the target generates is above every new ID, and records the merge as done.
+func (r *run) finish(ctx context.Context) error {
+	last, err := r.lastInstant()
+	if err != nil {
+		return err
+	}
+	for {
+		snapshot, err := r.readKit(ctx)
+		if err != nil {
+			return err
+		}
+		if snapshot.Now.After(last) {
+			return r.control.Exec(ctx, bind(r.engine, "UPDATE {merge_state} SET finished = true"))
+		}
+		r.begin(StageWait, 0, 0)
+		if err := sleep(ctx, min(time.Second, last.Sub(snapshot.Now)+time.Millisecond)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package merge
+
+import (
+	"time"
+
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
+)
+
+// Options adjusts [Run]. Tables are named as [SCHEMA.]TABLE and columns as [SCHEMA.]TABLE.COLUMN, with double
+// quotes around a part that holds a dot.
+type Options struct {
+	// TimeColumn is the column whose time a row's new ID carries. The default is created_at.
+	TimeColumn string
+	// TimeColumns names another for single tables. An empty name means that the table has none.
+	TimeColumns map[string]string
+	// Location is the zone of the time columns that do not store one. The default is UTC.
+	Location *time.Location
+
+	// Shared tables are the same on every source. They are checked to be so, and copied once with their keys.
+	Shared []string
+	// Skip names tables to leave alone, such as a migration tool's version table.
+	Skip []string
+	// Rekey names tables that get new keys although no counter filled their integer primary key.
+	Rekey []string
+	// KeepKeys names tables whose auto-increment keys stay as they are. They must not collide.
+	KeepKeys []string
+	// Refs declares the references that no foreign key does.
+	Refs []Ref
+	// Sentinels declares the values in references that stand for no row.
+	Sentinels []Sentinel
+
+	// DryRun does the checks that come before the copy, and changes nothing.
+	DryRun bool
+	// Restart deletes what an unfinished merge has written, instead of resuming it.
+	Restart bool
+	// TempDir holds the working copy of the map: 16 bytes for each new key, and up to 32 more while a table is
+	// sorted. The default is [os.TempDir].
+	TempDir string
+
+	// OnProgress and OnProblem are called one at a time, from any goroutine. OnProblem sees every problem,
+	// where the report holds only the first ones.
+	OnProgress func(Progress)
+	OnProblem  func(Problem)
+}
+
+// Ref says that the column Child holds keys of the table Parent.
+//
+// For a polymorphic pair, give one Ref for each value of the type column: TypeColumn is its name in Child's
+// table. There, an empty Parent keeps the IDs of that type as they are.
+type Ref struct {
+	Child, Parent         string
+	TypeColumn, TypeValue string
+}
+
+// Sentinel is a value, such as 0, that a reference holds in place of NULL. It is copied as it is.
+type Sentinel struct {
+	Column string
+	Value  int64
+}
+
+// Stage is a part of a merge.
+type Stage string
+
+// The stages, in order. A later release may add others.
+const (
+	StageKeys    Stage = "assign keys"    // reads keys and times, and makes the map
+	StageInspect Stage = "inspect"        // finds collisions, and references that cannot be mapped
+	StageCopy    Stage = "copy"           // writes the rows and the map
+	StageRestore Stage = "restore"        // puts back triggers, indexes and constraints
+	StageCheck   Stage = "check"          // compares every row with its source
+	StageWait    Stage = "wait for clock" // until the target's clock has passed the last new ID
+)
+
+// Progress says how far a stage has come, in units of its own. Total is zero if it is not known.
+type Progress struct {
+	Stage       Stage
+	Done, Total int64
+}
+
+func (o Options) request(begun bool) plan.Request {
+	request := plan.Request{
+		TimeColumn: o.TimeColumn, TimeColumns: o.TimeColumns,
+		Shared: o.Shared, Skip: o.Skip, Rekey: o.Rekey, KeepKeys: o.KeepKeys, Begun: begun,
+	}
+	for _, ref := range o.Refs {
+		request.Refs = append(request.Refs, plan.Ref(ref))
+	}
+	for _, sentinel := range o.Sentinels {
+		request.Sentinels = append(request.Sentinels, plan.Sentinel(sentinel))
+	}
+	return request
+}

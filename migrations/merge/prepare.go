@@ -1,0 +1,220 @@
+package merge
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/spill"
+)
+
+// lockPatience is long enough for a server to notice that the lock's last holder was killed.
+const lockPatience = 10 * time.Second
+
+func open(ctx context.Context, db *sql.DB, name string) (*engine.Session, string, error) {
+	session, err := engine.Open(ctx, db)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, "", refusef("%s: %w", name, err)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", name, err)
+	}
+	identity, err := session.Identity(ctx)
+	if err != nil {
+		session.Close()
+		return nil, "", fmt.Errorf("%s: %w", name, err)
+	}
+	return session, identity, nil
+}
+
+func (r *run) connect(ctx context.Context, sources []*sql.DB) error {
+	if len(sources) == 0 {
+		return refusef("there is no source; give at least one")
+	}
+	r.workers = maxWorkers
+	if limit := r.db.Stats().MaxOpenConnections; limit == 1 {
+		return refusef("the target's pool allows one connection, and a merge needs two; raise its SetMaxOpenConns")
+	} else if limit > 1 {
+		r.workers = min(r.workers, limit-1)
+	}
+	control, identity, err := open(ctx, r.db, "the target")
+	if err != nil {
+		return err
+	}
+	r.control, r.engine = control, control.Engine
+	if err := r.lock(ctx); err != nil {
+		return err
+	}
+
+	names := map[string]string{identity: "the target"}
+	for i, db := range sources {
+		name := fmt.Sprintf("source %d", i+1)
+		session, identity, err := open(ctx, db, name)
+		if err != nil {
+			return err
+		}
+		r.sources = append(r.sources, &source{
+			Session: session, number: i + 1, digest: sha256.New(),
+			maps: map[*plan.Table]*spill.Index{}, rows: map[*plan.Table]int64{},
+		})
+		if session.Engine != r.engine {
+			return refusef("%s is %s and the target is %s; a merge stays within one engine",
+				name, session.Engine.Product(), r.engine.Product())
+		}
+		if other, taken := names[identity]; taken {
+			return refusef("%s is the same database as %s; name each once", name, other)
+		}
+		names[identity] = name
+	}
+	return nil
+}
+
+func (r *run) lock(ctx context.Context) error {
+	for deadline := time.Now().Add(lockPatience); ; {
+		taken, err := r.control.TryLock(ctx)
+		if taken || err != nil {
+			r.locked = taken
+			return err
+		}
+		if time.Now().After(deadline) {
+			return refusef("another merge is running on the target; wait for it to end")
+		}
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *run) readKit(ctx context.Context) (snapshot kit.Snapshot, err error) {
+	err = kit.InTx(ctx, r.control, r.engine, func(tx *kit.Tx) error {
+		snapshot, err = tx.Snapshot(ctx)
+		return err
+	})
+	if errors.Is(err, idgen.ErrNotInstalled) {
+		return snapshot, refusef("the target is not migrated (snowkey init has not run there); %s", plan.Route)
+	}
+	return snapshot, err
+}
+
+// prepare opens the snapshots, makes the plan, and decides whether this attempt begins a merge or resumes one.
+func (r *run) prepare(ctx context.Context) error {
+	catalogs := make([][]*engine.Table, len(r.sources))
+	err := r.eachSource(ctx, func(ctx context.Context, s *source) (err error) {
+		if err := s.Snapshot(ctx); err != nil {
+			return err
+		}
+		catalogs[s.number-1], err = s.Tables(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	snapshot, err := r.readKit(ctx)
+	if err != nil {
+		return err
+	}
+	r.layout = snapshot.Layout
+	if r.earlier, err = readState(ctx, r.control.Conn, r.engine); err != nil {
+		return err
+	}
+	if r.targetTables, err = r.control.Tables(ctx); err != nil {
+		return fmt.Errorf("read the target's tables: %w", err)
+	}
+	journal, err := r.readJournal(ctx)
+	if err != nil {
+		return err
+	}
+	if r.plan, err = plan.Build(r.options.request(len(journal) > 0), catalogs, r.targetTables); err != nil {
+		return refusef("%w", err)
+	}
+	r.report.Notes = r.plan.Suspects
+
+	if r.earlier != nil && !r.options.Restart {
+		r.state, r.report.Resumed, r.report.Nodes = *r.earlier, true, r.earlier.nodes
+		if r.state.planDigest != r.plan.Digest() || len(r.state.nodes) != len(r.sources) {
+			return refusef("the target holds a merge with other sources, tables or options; %s", r.wayOut())
+		}
+		return nil
+	}
+	r.state = state{planDigest: r.plan.Digest(), began: snapshot.Now}
+	if r.state.nodes, err = freeNodes(snapshot, len(r.sources)); err != nil {
+		return err
+	}
+	r.report.Nodes = r.state.nodes
+	return r.requireEmpty(ctx)
+}
+
+func (r *run) wayOut() string {
+	if r.state.finished {
+		return "that merge is finished, so use another target for a new one"
+	}
+	return "run it as it was begun, or pass --restart to delete what it wrote and begin again"
+}
+
+// requireEmpty requires that the tables hold nothing but what an unfinished merge put there.
+func (r *run) requireEmpty(ctx context.Context) error {
+	var filled []string
+	for _, def := range r.affected() {
+		query := "SELECT 1 FROM " + def.SQL
+		if r.earlier != nil && !r.earlier.finished && r.earlier.wrote(def.Name.String()) {
+			i := slices.IndexFunc(r.plan.Tables, func(t *plan.Table) bool { return t.Def == def && t.Key != nil })
+			if i < 0 {
+				continue
+			}
+			// A higher key is the application's: it has begun to use the target.
+			query += fmt.Sprintf(" WHERE %s > %d", r.engine.Quote(r.plan.Tables[i].Key.Name), r.earlier.lastID)
+		}
+		found, err := engine.Value[bool](ctx, r.control, "SELECT EXISTS ("+query+")")
+		if err != nil {
+			return fmt.Errorf("read the target's %s: %w", def.Name, err)
+		}
+		if found {
+			filled = append(filled, def.Name.String())
+		}
+	}
+	if len(filled) > 0 {
+		return refusef("the target is not empty: it has rows in %s that no unfinished merge wrote; empty those tables, "+
+			"or leave them out with --skip or, %s", strings.Join(filled, ", "), plan.Route)
+	}
+	return nil
+}
+
+// affected returns the tables that this merge fills, and those that an earlier one did.
+func (r *run) affected() []*engine.Table {
+	return slices.DeleteFunc(slices.Clone(r.targetTables), func(def *engine.Table) bool {
+		planned := slices.ContainsFunc(r.plan.Tables, func(t *plan.Table) bool { return t.Def == def })
+		return !planned && (r.earlier == nil || !r.earlier.wrote(def.Name.String()))
+	})
+}
+
+// requireSameSources keeps a resumed merge from mixing two different maps.
+func (r *run) requireSameSources() error {
+	for i, s := range r.sources {
+		digest := fmt.Sprintf("%x", s.digest.Sum(nil))
+		if !r.report.Resumed {
+			r.state.digests = append(r.state.digests, digest)
+		} else if digest != r.state.digests[i] {
+			return refusef("source %d is not what it was when the merge began: it has been written to, or the order "+
+				"of the sources or the time zone differs; %s", s.number, r.wayOut())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package merge
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+)
+
+const (
+	// schemaVersion is the migration file that makes the map and the records of a merge.
+	schemaVersion = 3
+	// format is the version of those records, and of the rules by which a resumed merge makes the same IDs again.
+	format = 1
+)
+
+// state is what the target records of a merge. With the sources, it determines every new ID.
+type state struct {
+	planDigest string
+	began      time.Time
+	lastID     int64
+	finished   bool
+	nodes      []int64  // of each source
+	digests    []string // of each source
+	steps      map[step]int64
+}
+
+// step is the copy of one source's rows of a table, or of its part of the map.
+type step struct {
+	table  string
+	source int
+	kind   stepKind
+}
+
+type stepKind string
+
+const (
+	rowsStep stepKind = "rows"
+	mapStep  stepKind = "map"
+)
+
+func (s *state) wrote(table string) bool {
+	_, found := s.steps[step{table, 1, rowsStep}]
+	return found
+}
+
+type querier interface {
+	engine.Querier
+	dialect.RowQuerier
+}
+
+// bind fills a statement in: each {name} is one of the kit's tables, and each ? a parameter.
+func bind(e dialect.Engine, statement string) string {
+	statement = strings.NewReplacer("{", kit.Table(e, ""), "}", "").Replace(statement)
+	for n := 1; e == dialect.Postgres && strings.Contains(statement, "?"); n++ {
+		statement = strings.Replace(statement, "?", e.Placeholder(n), 1)
+	}
+	return statement
+}
+
+// readState returns nil if no merge has begun.
+func readState(ctx context.Context, db querier, e dialect.Engine) (*state, error) {
+	if applied, err := kit.Applied(ctx, db, e, schemaVersion); err != nil {
+		return nil, err
+	} else if !applied {
+		return nil, refusef("the database lacks snowkey's tables for a merge; run snowkey init there")
+	}
+	s := &state{steps: map[step]int64{}}
+	var found, began int64
+	err := db.QueryRowContext(ctx, bind(e, "SELECT format, plan_digest, began_ms, last_id, finished FROM {merge_state}")).
+		Scan(&found, &s.planDigest, &began, &s.lastID, &s.finished)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read the state of the merge: %w", err)
+	case found != format:
+		return nil, refusef("the merge was begun by a later snowkey, in format %d; use that release", found)
+	}
+	s.began = time.UnixMilli(began).UTC()
+
+	type row struct {
+		step
+		number int64
+		digest string
+	}
+	sources, sourcesErr := engine.Rows(ctx, db, bind(e, "SELECT node, digest FROM {merge_sources} ORDER BY source"),
+		func(r *row) []any { return []any{&r.number, &r.digest} })
+	for _, r := range sources {
+		s.nodes, s.digests = append(s.nodes, r.number), append(s.digests, r.digest)
+	}
+	steps, stepsErr := engine.Rows(ctx, db, bind(e, "SELECT table_name, source, kind, rows_done FROM {merge_steps}"),
+		func(r *row) []any { return []any{&r.table, &r.source, &r.kind, &r.number} })
+	for _, r := range steps {
+		s.steps[r.step] = r.number
+	}
+	if err := errors.Join(sourcesErr, stepsErr); err != nil {
+		return nil, fmt.Errorf("read the state of the merge: %w", err)
+	}
+	return s, nil
+}
+
+// statement is SQL for [bind], and its arguments.
+type statement struct {
+	sql  string
+	args []any
+}
+
+func newStatement(sql string, args ...any) statement { return statement{sql, args} }
+
+func execAll(ctx context.Context, tx *kit.Tx, statements []statement) error {
+	for _, s := range statements {
+		if _, err := tx.ExecContext(ctx, bind(tx.Engine, s.sql), s.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recordBeginning reserves the nodes and writes the state, together or not at all.
+func (r *run) recordBeginning(ctx context.Context) error {
+	statements := []statement{
+		newStatement("DELETE FROM {merge_state}"), newStatement("DELETE FROM {merge_sources}"),
+		newStatement("DELETE FROM {merge_steps}"),
+		newStatement("INSERT INTO {merge_state} (id, format, plan_digest, began_ms, last_id, finished) "+
+			"VALUES (1, ?, ?, ?, ?, false)", format, r.state.planDigest, r.state.began.UnixMilli(), r.state.lastID),
+	}
+	for i, node := range r.state.nodes {
+		statements = append(statements, newStatement("INSERT INTO {merge_sources} (source, node, digest) VALUES (?, ?, ?)",
+			i+1, node, r.state.digests[i]))
+	}
+	r.state.steps = map[step]int64{}
+	for _, s := range r.sources {
+		for _, job := range r.jobs(s) {
+			r.state.steps[job.step] = 0
+			statements = append(statements, newStatement("INSERT INTO {merge_steps} (table_name, source, kind, rows_done) "+
+				"VALUES (?, ?, ?, 0)", job.step.table, job.source, string(job.kind)))
+		}
+	}
+	return kit.InTx(ctx, r.control, r.engine, func(tx *kit.Tx) error {
+		if err := r.reserveNodes(ctx, tx); err != nil {
+			return err
+		}
+		return execAll(ctx, tx, statements)
+	})
+}
+
+// discardEarlier deletes what an earlier merge wrote. That merge first stops being one that can be resumed.
+func (r *run) discardEarlier(ctx context.Context) error {
+	tables := []string{kit.Table(r.engine, "id_map")}
+	for _, def := range r.affected() {
+		tables = append(tables, def.SQL)
+	}
+	if err := r.control.Exec(ctx, bind(r.engine, "UPDATE {merge_state} SET plan_digest = '', finished = false")); err != nil {
+		return err
+	}
+	return r.control.Empty(ctx, tables)
+}
