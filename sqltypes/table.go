@@ -75,12 +75,14 @@ func (t *Table[R, K]) With(db DB) *Table[R, K] {
 // gives a duplicate-key error rather than a second row.
 func (t *Table[R, K]) Insert(ctx context.Context, row *R) error { return t.store().Insert(ctx, row) }
 
-// InsertMany stores all of the rows or none, after giving increasing IDs to those whose ID is zero. As with
-// [Table.Insert], they keep those after an error.
+// InsertMany stores all of the rows or none, and gives increasing IDs to those whose ID is zero. As with
+// [Table.Insert], a row that got its ID keeps it after an error.
 //
 // A statement holds at most 1,000 rows, and stays within the server's limits on parameters and bytes. Several
 // statements share a transaction or, if the table is on one already, a savepoint. A transaction that was begun
-// by sending BEGIN on a *sql.Conn cannot be seen, and would be committed: use BeginTx.
+// by sending BEGIN on a connection cannot be seen, and would be committed: use BeginTx.
+//
+// On PostgreSQL, a failure may abort the caller's transaction, as any failed statement does.
 func (t *Table[R, K]) InsertMany(ctx context.Context, rows []R) error {
 	return t.store().InsertMany(ctx, rows)
 }

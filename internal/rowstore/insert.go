@@ -1,6 +1,7 @@
 package rowstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,14 +21,18 @@ const (
 	maxSQLiteParameters = 32766
 )
 
-var errNilRow = errors.New("the row is nil")
-
 // AssignID gives a row an ID, unless it has one.
 func (t *Table[R, K]) AssignID(row *R) error {
 	if row == nil {
-		return errNilRow
+		return errors.New("the row is nil")
 	}
 	return t.assignIDs(1, func(int) *R { return row })
+}
+
+// assignChunk gives IDs to the first rows. A generator makes only so many in a tick, so taking them a chunk at a
+// time, while the server works, spares the wait that taking all of them at once would cause.
+func (t *Table[R, K]) assignChunk(rows []R) error {
+	return t.assignIDs(min(len(rows), maxChunkRows), func(i int) *R { return &rows[i] })
 }
 
 func (t *Table[R, K]) assignIDs(count int, row func(int) *R) error {
@@ -85,9 +90,6 @@ func (t *Table[R, K]) insertMany(ctx context.Context, rows []R) error {
 	if !t.server.transactional {
 		return errors.New("its storage engine has no transactions, so a failure would keep some rows; use InnoDB")
 	}
-	if err := t.assignIDs(len(rows), func(i int) *R { return &rows[i] }); err != nil {
-		return err
-	}
 	if copier, copies := t.session.(Copier); copies && t.server.takesCopy {
 		return t.copyRows(ctx, copier, rows)
 	}
@@ -122,11 +124,18 @@ func (t *Table[R, K]) copyRows(ctx context.Context, copier Copier, rows []R) err
 	if t.schema != "" {
 		table = []string{t.schema, t.name}
 	}
-	var values []any
-	return copier.Copy(ctx, table, names(t.model.written), len(rows), func(i int) []any {
+	var (
+		values []any
+		idErr  error
+	)
+	err := copier.Copy(ctx, table, names(t.model.written), len(rows), func(i int) ([]any, error) {
+		if i%maxChunkRows == 0 {
+			idErr = t.assignChunk(rows[i:])
+		}
 		values = t.appendValues(values[:0], &rows[i])
-		return values
+		return values, idErr
 	})
+	return cmp.Or(idErr, err) // the server's echo of idErr would not match errors.Is
 }
 
 // nextChunk returns the values of as many of the first rows as one statement may hold, in buffer's storage.
@@ -136,6 +145,9 @@ func (t *Table[R, K]) nextChunk(buffer []any, rows []R) (args []any, count int, 
 		parameters = maxSQLiteParameters
 	}
 	rows = rows[:min(len(rows), maxChunkRows, parameters/width)]
+	if err := t.assignChunk(rows); err != nil {
+		return nil, 0, err
+	}
 	// A driver that writes values into the statement may double their size by escaping.
 	room := min(maxChunkBytes, t.server.maxPacket/2-packetOverhead)
 	args = slices.Grow(buffer[:0], len(rows)*width)

@@ -21,7 +21,7 @@ type Scan func(dest ...any) error
 // Copier is a Session that can load rows with PostgreSQL's COPY.
 type Copier interface {
 	// Copy loads count rows. The slice that values returns is valid until its next call.
-	Copy(ctx context.Context, table, columns []string, count int, values func(row int) []any) error
+	Copy(ctx context.Context, table, columns []string, count int, values func(row int) ([]any, error)) error
 }
 
 // queryRow scans the one row that a query always gives.

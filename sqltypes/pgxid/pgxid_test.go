@@ -1,6 +1,7 @@
 package pgxid_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -103,6 +104,13 @@ func TestInsertManyIsAllOrNothingWithOrWithoutCopy(t *testing.T) {
 		rows[0].ID, rows[1001].ID = 1, 1
 		if err := table.InsertMany(t.Context(), rows); err == nil {
 			t.Error("a duplicate was accepted")
+		}
+		gen, err := idgen.New(2)
+		must(t, errors.Join(err, gen.Close()))
+		closed, err := pgxid.NewTable[note, sqltypes.ID](t.Context(), conn, "notes", gen)
+		must(t, err)
+		if err := closed.InsertMany(t.Context(), append(slices.Clone(rows[1:]), note{})); !errors.Is(err, idgen.ErrClosed) {
+			t.Errorf("with no ID for the last row: %v", err)
 		}
 		must(t, table.InsertMany(t.Context(), rows[1:])) // a duplicate if any row had stayed
 	}

@@ -54,8 +54,7 @@ func (s session) InTransaction() bool {
 	return isTx
 }
 
-func (s session) Copy(ctx context.Context, table, columns []string, count int, values func(int) []any) error {
-	rows := pgx.CopyFromSlice(count, func(row int) ([]any, error) { return values(row), nil })
-	_, err := s.db.CopyFrom(ctx, table, columns, rows)
+func (s session) Copy(ctx context.Context, table, columns []string, n int, values func(int) ([]any, error)) error {
+	_, err := s.db.CopyFrom(ctx, table, columns, pgx.CopyFromSlice(n, values))
 	return err
 }
