@@ -29,6 +29,8 @@ type Table struct {
 	Partitioned bool
 	// Readable is false if the account is known to be unable to read every row.
 	Readable bool
+	// Policed is true if row security is what stands in the way.
+	Policed bool
 
 	unqualified bool   // a name with no schema finds it
 	partitionOf string // the label of the whole, if this is a partition
@@ -47,7 +49,8 @@ type Column struct {
 	Nullable bool
 	// Counted is true for AUTO_INCREMENT, identity columns, and SQLite's INTEGER PRIMARY KEY.
 	Counted bool
-	Virtual bool // computed when read
+	// Generated columns are computed, and Virtual ones of them only when read.
+	Generated, Virtual bool
 
 	Chars, Bytes     int64 // the most that a string holds, where the engine says
 	Precision, Scale int64 // of a decimal; Scale also counts the digits of a MySQL time's fraction
@@ -88,12 +91,12 @@ type columnRow struct {
 func (r *columnRow) fields() []any {
 	return []any{
 		&r.table.Schema, &r.table.Table, &r.Name, &r.Type, &r.Declared, &r.Default, &r.Nullable, &r.Counted,
-		&r.Virtual, &r.Chars, &r.Bytes, &r.Precision, &r.Scale, &r.keyPosition,
+		&r.Generated, &r.Virtual, &r.Chars, &r.Bytes, &r.Precision, &r.Scale, &r.keyPosition,
 	}
 }
 
-// Load lists the tables. Chosen holds the wanted ones in the order given, leaving out any that do not
-// exist: see [Inventory.Find]. With none wanted, it holds all but snowkey's own.
+// Load lists the tables. Chosen holds the wanted ones, as [Inventory.Find] reads their names, in the order
+// given. With none wanted, it holds all but snowkey's own.
 func Load(ctx context.Context, s *readonly.Session, wanted []string) (*Inventory, error) {
 	inv := &Inventory{Engine: s.Engine, byName: map[Name]*Table{}}
 	load := inv.loadMySQL
@@ -123,7 +126,11 @@ func Load(ctx context.Context, s *readonly.Session, wanted []string) (*Inventory
 	}
 	inv.attach(columns)
 	for _, name := range wanted {
-		if table, err := inv.Find(name); err == nil && !slices.Contains(inv.Chosen, table) {
+		table, err := inv.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(inv.Chosen, table) {
 			inv.Chosen = append(inv.Chosen, table)
 		}
 	}
@@ -149,6 +156,9 @@ func (inv *Inventory) attach(columns []columnRow) {
 
 // GrantSelect returns the statement that lets the account read the table and those beside it.
 func (inv *Inventory) GrantSelect(table *Table) string {
+	if table.Policed {
+		return "ALTER ROLE " + inv.Account + " BYPASSRLS;"
+	}
 	if inv.Engine == dialect.Postgres {
 		return "GRANT pg_read_all_data TO " + inv.Account + ";"
 	}

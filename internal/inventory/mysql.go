@@ -18,7 +18,7 @@ FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIO
 
 	mysqlColumns = `
 SELECT table_schema, table_name, column_name, LOWER(data_type), column_type, '', is_nullable = 'YES',
-       extra LIKE '%auto_increment%', extra LIKE '%VIRTUAL%',
+       extra LIKE '%auto_increment%', COALESCE(generation_expression, '') <> '', extra LIKE '%VIRTUAL%',
        COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0),
        COALESCE(numeric_precision, 0), COALESCE(numeric_scale, datetime_precision, 0), 0
 FROM information_schema.columns WHERE table_schema = ? ORDER BY ordinal_position`

@@ -10,8 +10,8 @@ const postgresUserTables = `c.relkind IN ('r', 'p') AND n.nspname !~ '^pg_' AND 
 
 const postgresTables = `
 SELECT n.nspname, c.relname, n.nspname || '.' || c.relname, c.relkind = 'p',
-       coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
-                AND NOT row_security_active(c.oid), false),
+       coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), false),
+       row_security_active(c.oid),
        coalesce(pg_table_is_visible(c.oid), false),
        CASE WHEN c.relispartition THEN coalesce(pg_partition_root(c.oid)::text, '') ELSE '' END,
        n.nspname = 'snowkey'
@@ -22,7 +22,7 @@ WHERE ` + postgresUserTables
 const postgresColumns = `
 SELECT n.nspname, c.relname, a.attname, base.typname, format_type(a.atttypid, a.atttypmod),
        CASE WHEN a.attgenerated = '' THEN coalesce(pg_get_expr(d.adbin, 0), '') ELSE '' END,
-       NOT a.attnotnull, a.attidentity <> '', a.attgenerated = 'v',
+       NOT a.attnotnull, a.attidentity <> '', a.attgenerated <> '', a.attgenerated = 'v',
        CASE WHEN base.typname IN ('varchar', 'bpchar') THEN greatest(m.modifier, 0) ELSE 0 END,
        greatest(base.typlen, 0),
        CASE WHEN base.typname = 'numeric' AND m.modifier > 0 THEN m.modifier >> 16 ELSE 0 END,
@@ -46,13 +46,17 @@ func (inv *Inventory) loadPostgres(ctx context.Context, s *readonly.Session) ([]
 	}
 	inv.Account = account[0]
 	tables, err := readonly.Rows(ctx, s, postgresTables, func(t *Table) []any {
-		return []any{&t.Schema, &t.Table, &t.Label, &t.Partitioned, &t.Readable, &t.unqualified, &t.partitionOf, &t.kit}
+		return []any{
+			&t.Schema, &t.Table, &t.Label, &t.Partitioned, &t.Readable, &t.Policed, &t.unqualified, &t.partitionOf, &t.kit,
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	for i := range tables {
-		inv.All = append(inv.All, &tables[i])
+		t := &tables[i]
+		t.Readable, t.Policed = t.Readable && !t.Policed, t.Readable && t.Policed
+		inv.All = append(inv.All, t)
 	}
 	return readonly.Rows(ctx, s, postgresColumns, (*columnRow).fields)
 }

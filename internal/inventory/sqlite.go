@@ -14,7 +14,7 @@ const sqliteUserTables = `t.type = 'table' AND t.rootpage > 0 AND t.name NOT LIK
 const sqliteColumns = `
 SELECT '', t.name, c.name, lower(c.type), c.type, '', NOT c."notnull",
        c.pk > 0 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk'),
-       c.hidden = 2, 0, 0, 0, 0, c.pk
+       c.hidden >= 2, c.hidden = 2, 0, 0, 0, 0, c.pk
 FROM sqlite_schema t, pragma_table_xinfo(t.name) c
 WHERE ` + sqliteUserTables + ` ORDER BY t.name, c.cid`
 

@@ -21,7 +21,14 @@ func Rows[T any](ctx context.Context, s *Session, query string, fields func(*T) 
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	rows, err := tx.QueryContext(ctx, query, args...)
+	// Left to itself pgx would keep the statement for the life of the connection, which wastes the server's
+	// memory and fails behind PgBouncer.
+	statement, err := tx.PrepareContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer statement.Close()
+	rows, err := statement.QueryContext(ctx, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +87,11 @@ func gatherBatch[T any](ctx context.Context, s *Session, probes []Probe[T], fiel
 	for i, probe := range probes {
 		terms[i] = fmt.Sprintf("SELECT %d, probe.* FROM (%s) AS probe", i, probe.SQL)
 	}
-	rows, err := Rows(ctx, s, strings.Join(terms, "\nUNION ALL "), func(t *tagged) []any {
+	query := strings.Join(terms, "\nUNION ALL ")
+	if s.Engine == dialect.SQLite { // whose driver can interrupt a query only until its first row
+		query = "WITH snowkey_batch AS MATERIALIZED (" + query + ") SELECT * FROM snowkey_batch"
+	}
+	rows, err := Rows(ctx, s, query, func(t *tagged) []any {
 		return append([]any{&t.probe}, fields(&t.row)...)
 	})
 	if err == nil {

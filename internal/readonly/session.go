@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/kit"
 )
 
 // The defaults of the packages that read through a Session.
@@ -44,7 +45,7 @@ func Open(ctx context.Context, db *sql.DB, timeout time.Duration) (*Session, err
 		return nil, err
 	}
 	s := &Session{conn: conn, timeout: timeout}
-	if s.Engine, err = dialect.Detect(ctx, conn); err == nil && s.Engine.IsMySQLFamily() {
+	if s.Engine, err = kit.Detect(ctx, conn); err == nil && s.Engine.IsMySQLFamily() {
 		err = s.limitMySQL(ctx)
 	}
 	if err != nil {
@@ -146,6 +147,11 @@ func (s *Session) Alive(ctx context.Context) error {
 	return nil
 }
 
+// BeginTx starts a transaction under the session's limits. It is read-only whatever the options say.
+func (s *Session) BeginTx(ctx context.Context, _ *sql.TxOptions) (*sql.Tx, error) {
+	return s.begin(ctx, &sql.TxOptions{ReadOnly: true})
+}
+
 func (s *Session) begin(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error) {
 	tx, err := s.conn.BeginTx(ctx, options)
 	if err != nil || s.Engine != dialect.Postgres {
@@ -170,7 +176,7 @@ func (s *Session) postgresLimits(lockWait time.Duration) string {
 // isolate starts the transaction, or the savepoint, that holds one query's locks until release.
 func (s *Session) isolate(ctx context.Context) (tx *sql.Tx, release func(), err error) {
 	if s.scratch == nil {
-		tx, err = s.begin(ctx, &sql.TxOptions{ReadOnly: true})
+		tx, err = s.BeginTx(ctx, nil)
 		return tx, func() { _ = tx.Rollback() }, err
 	}
 	_, err = s.scratch.ExecContext(ctx, "SAVEPOINT probe")

@@ -58,6 +58,8 @@ type Index struct {
 	Correlation Figure[float64]
 	// ReclaimableBytes is the space that a rebuild would free. It is never exact.
 	ReclaimableBytes Figure[int64]
+	// Rebuild is the SQL that frees it.
+	Rebuild string
 
 	// Leaves holds each leaf's fill in percent, in key order. See [Options.Leaves].
 	Leaves []uint8

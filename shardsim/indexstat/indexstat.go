@@ -134,11 +134,6 @@ func (r *reading) listTables(ctx context.Context) (err error) {
 	if r.inventory, err = inventory.Load(ctx, r.session, r.Tables); err != nil {
 		return err
 	}
-	for _, name := range r.Tables {
-		if _, err := r.inventory.Find(name); err != nil {
-			return err
-		}
-	}
 	r.byName = map[inventory.Name]*subject{}
 	for _, table := range r.inventory.Chosen {
 		r.byName[table.Name] = &subject{Table: table}
@@ -190,6 +185,9 @@ func (r *reading) noteTooLarge(s *subject) {
 func (r *reading) report() Report {
 	report := Report{Notes: r.notes}
 	for _, s := range r.subjects {
+		for i, index := range s.indexes {
+			s.indexes[i].Rebuild = cmp.Or(index.Rebuild, rebuildTable(r.session.Engine, s))
+		}
 		rank := func(i Index) string {
 			if i.Primary {
 				return ""
@@ -201,6 +199,14 @@ func (r *reading) report() Report {
 			Table{Schema: s.Schema, Name: s.Name.Table, Label: s.Label, Rows: s.rows, Indexes: s.indexes})
 	}
 	return report
+}
+
+// rebuildTable is for the engines that rebuild no index alone: SQLite's REINDEX gives no space back.
+func rebuildTable(engine dialect.Engine, s *subject) string {
+	if engine == dialect.SQLite {
+		return "VACUUM;"
+	}
+	return "OPTIMIZE TABLE " + s.Quoted + ";"
 }
 
 // spareLeaves is how many of an index's leaves a rebuild that fills them to packedPercent would not need.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/inventory"
@@ -60,7 +61,20 @@ func readInnoDB(ctx context.Context, base *reading) error {
 			}
 		}
 	}
-	return readonly.Gather(ctx, r.session, probes, readonly.One[string])
+	err := readonly.Gather(ctx, r.session, probes, readonly.One[string])
+	r.noteStale()
+	return err
+}
+
+func (r *innoReading) noteStale() {
+	var names []string
+	for _, table := range r.stale {
+		names = append(names, table.Quoted)
+	}
+	remedy := "ANALYZE TABLE " + strings.Join(names, ", ") + ";"
+	for _, table := range r.stale {
+		r.note(table.subject, "Fill is unknown and size is a guess, because InnoDB's statistics are out of date", remedy)
+	}
 }
 
 // growth is how many times larger the table is than when its statistics were taken, and at least 1, since
@@ -180,8 +194,9 @@ func (r *innoReading) measureLeaves(table *innoTable, position int, sample innoS
 	}
 	if growth > innoMaxGrowth || data+offPages > used*innoMaxGrowth {
 		index.Bytes = estimated(max(index.Bytes.Value, int64(math.Ceil(data*100/innoPackedPercent+offPages))*r.pageSize))
-		r.note(table.subject, "Fill is unknown and size is a guess, because InnoDB's statistics are out of date",
-			"ANALYZE TABLE "+table.Quoted+";")
+		if !slices.Contains(r.stale, table) {
+			r.stale = append(r.stale, table)
+		}
 		return
 	}
 	// The count of leaves includes the pages of long values. Where those are most of it, any error in them

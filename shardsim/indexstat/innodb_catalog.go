@@ -67,6 +67,7 @@ type innoReading struct {
 	*reading
 	tables   map[inventory.Name]*innoTable
 	pageSize int64
+	stale    []*innoTable // those that have outgrown their statistics
 }
 
 func (r *innoReading) listTables(ctx context.Context) error {

@@ -17,15 +17,18 @@ var postgresRelations string
 
 // pgRelation is a table or an index, or one partition of either.
 type pgRelation struct {
-	table  inventory.Name // the whole table
-	oid    int64
-	stored bool // false for a partitioned parent
-	bytes  int64
+	table     inventory.Name // the whole table
+	oid       int64
+	partition bool
+	stored    bool // false for a partitioned parent
+	bytes     int64
 	// statRows and statPages are from the last ANALYZE or vacuum. Before the first, statRows is -1.
 	statRows  float64
 	statPages int64
+	deadRows  int64 // that vacuum has still to remove
 
 	Index      // its Name is that of the whole index, and empty for a table
+	schema     string
 	btree      bool
 	fillFactor float64
 	// columns lists name and alignment as JSON, where each row has an entry of its own that they predict.
@@ -73,7 +76,8 @@ func (r *postgresReading) listRelations(ctx context.Context) error {
 	relations, err := readonly.Rows(ctx, r.session, postgresRelations, func(p *pgRelation) []any {
 		return []any{
 			&r.pageSize, &p.table.Schema, &p.table.Table, &p.oid, &p.stored, &p.statRows, &p.statPages, &p.Name,
-			&p.Primary, &p.btree, &p.fillFactor, &p.columns, &p.Correlation.Value, &p.Correlation.Accuracy,
+			&p.Primary, &p.btree, &p.fillFactor, &p.columns, &p.Correlation.Value, &p.Correlation.Accuracy, &p.schema,
+			&p.partition, &p.deadRows,
 		}
 	})
 	if err != nil {
@@ -100,11 +104,12 @@ func (t *pgTable) add(relation *pgRelation) {
 		}
 		return
 	}
-	if len(t.indexes) == 0 || t.indexes[len(t.indexes)-1].Name != relation.Name {
+	if !relation.partition {
 		t.indexes = append(t.indexes, &pgIndex{pgRelation: relation})
 	}
-	if index := t.indexes[len(t.indexes)-1]; relation.stored {
-		index.parts = append(index.parts, relation)
+	// The parent is missing if it is not valid yet.
+	if last := len(t.indexes) - 1; relation.stored && last >= 0 && t.indexes[last].Name == relation.Name {
+		t.indexes[last].parts = append(t.indexes[last].parts, relation)
 	}
 }
 
@@ -160,6 +165,7 @@ func (r *postgresReading) addUp(table *pgTable, index *pgIndex) Index {
 		whole = Combine(parts...)
 	}
 	whole.Name, whole.Primary = index.Name, index.Primary
+	whole.Rebuild = "REINDEX INDEX CONCURRENTLY " + r.session.Engine.Quote(index.schema, index.Name) + ";"
 	return whole
 }
 

@@ -117,7 +117,7 @@ func (r *postgresReading) sampleProbe(table *pgTable, guesses []pgGuess) readonl
 				table.rows = estimated(int64(values[0] / share))
 			}
 			for i, guess := range guesses {
-				r.model(guess.pgIndex, table.rows.Value, values[i+1])
+				r.model(table, guess.pgIndex, values[i+1])
 			}
 		},
 	}
@@ -157,7 +157,7 @@ func (r *postgresReading) estimateUnseen(table *pgTable, guesses []pgGuess) {
 			}
 		}
 		if complete = complete && fixed; fixed && table.rows.Known() {
-			r.model(guess.pgIndex, table.rows.Value, float64(8+(end+7)/8*8+4))
+			r.model(table, guess.pgIndex, float64(8+(end+7)/8*8+4))
 		}
 	}
 	if !complete {
@@ -167,8 +167,8 @@ func (r *postgresReading) estimateUnseen(table *pgTable, guesses []pgGuess) {
 }
 
 // model spreads the rows' entries evenly over an index's pages. It cannot tell a page that vacuum has
-// emptied from a leaf, and counts no entry for a dead row.
-func (r *postgresReading) model(index *pgIndex, rows int64, entryBytes float64) {
+// emptied from a leaf.
+func (r *postgresReading) model(table *pgTable, index *pgIndex, entryBytes float64) {
 	const parentFill = 0.7
 	var leaves int64
 	for _, part := range index.parts {
@@ -183,7 +183,12 @@ func (r *postgresReading) model(index *pgIndex, rows int64, entryBytes float64) 
 		return
 	}
 	highKeys := max(leaves-int64(len(index.parts)), 0) // every leaf but the last has one
-	fill := min(100*float64(rows+highKeys)*entryBytes/(float64(leaves)*r.leafCapacity()), 100)
+	percentEach := 100 * entryBytes / (float64(leaves) * r.leafCapacity())
+	fill := min(float64(table.rows.Value+highKeys)*percentEach, 100)
+	// A dead row keeps its entry until vacuum, or until its leaf needs the room.
+	for _, heap := range table.heaps {
+		fill = max(fill, min(fill+float64(heap.deadRows)*percentEach, index.fillFactor))
+	}
 	for _, part := range index.parts {
 		part.FillPercent = estimated(fill)
 	}

@@ -27,8 +27,9 @@ WITH heap AS (
     LEFT JOIN stats s ON s.schemaname = heap.nspname AND s.tablename = heap.relname AND s.attname = a.attname
     GROUP BY i.indexrelid
 )
-SELECT current_setting('block_size')::bigint, root_schema, root_name, oid::bigint, relkind = 'r' AS stored,
-       reltuples::float8, relpages::bigint, ''::name AS index_name, false, false, 0::float8, '', 0::float8, 0
+SELECT current_setting('block_size')::bigint, root_schema, root_name, oid::bigint AS oid, relkind = 'r' AS stored,
+       reltuples::float8, relpages::bigint, ''::name AS index_name, false, false, 0::float8, '', 0::float8, 0,
+       nspname, relispartition AS is_partition, pg_stat_get_dead_tuples(oid)
 FROM heap
 UNION ALL
 SELECT current_setting('block_size')::bigint, heap.root_schema, heap.root_name, c.oid::bigint, c.relkind = 'i',
@@ -36,11 +37,12 @@ SELECT current_setting('block_size')::bigint, heap.root_schema, heap.root_name, 
        coalesce((SELECT option_value::float8 FROM pg_options_to_table(c.reloptions)
                  WHERE option_name = 'fillfactor'), 90),
        CASE WHEN entry.predictable AND i.indpred IS NULL AND NOT heap.relispartition THEN entry.columns ELSE '' END,
-       coalesce(entry.correlation, 0)::float8, (entry.correlation IS NOT NULL)::int
+       coalesce(entry.correlation, 0)::float8, (entry.correlation IS NOT NULL)::int, heap.nspname,
+       c.relispartition, 0
 FROM heap
 JOIN pg_index i ON i.indrelid = heap.oid AND i.indisvalid
 JOIN entry ON entry.indexrelid = i.indexrelid
 JOIN pg_class c ON c.oid = i.indexrelid
 JOIN pg_am am ON am.oid = c.relam
 JOIN pg_class root ON root.oid = CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid ELSE c.oid END
-ORDER BY index_name, 9 DESC, stored, 12 DESC, 4
+ORDER BY index_name, is_partition, oid

@@ -1,0 +1,52 @@
+package inventory
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+)
+
+func inventoryOf(names ...Name) *Inventory {
+	inv := &Inventory{}
+	for _, name := range names {
+		inv.All = append(inv.All, &Table{
+			Name: name, Label: name.Schema + "." + name.Table, Quoted: dialect.Postgres.Quote(name.Schema, name.Table),
+			unqualified: name.Schema == "public",
+		})
+	}
+	return inv
+}
+
+func TestFind(t *testing.T) {
+	inv := inventoryOf(Name{"public", "orders"}, Name{"old", "orders"}, Name{"billing", "invoices"},
+		Name{"a", "logs"}, Name{"b", "logs"}, Name{"public", "Users"}, Name{"public", "users"}, Name{"public", "v1.2"},
+		Name{"public", "part"})
+	inv.All[len(inv.All)-1].partitionOf = "whole"
+	for text, want := range map[string]string{
+		"orders": "public.orders", " ORDERS\n": "public.orders", "old.orders": "old.orders", "`old`.`orders`": "old.orders",
+		"invoices": "billing.invoices", "Users": "public.Users", `"users"`: "public.users", "v1.2": "public.v1.2",
+		"public.v1.2": "public.v1.2", `public."v1.2"`: "public.v1.2",
+		"logs": `could be "a"."logs" or "b"."logs"`, "USERS": "could be", "part": "name whole",
+		"": "no such table", "billing.orders": "no such table", `"orders`: "no such table",
+	} {
+		table, err := inv.Find(text)
+		if err == nil && table.Label != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("Find(%q) = %v, %v; want %s", text, table, err, want)
+		}
+	}
+}
+
+func FuzzFindReadsAnyQuotedName(f *testing.F) {
+	f.Add("public", `a."b`)
+	f.Add("`", "\n.")
+	f.Fuzz(func(t *testing.T, schema, table string) {
+		inv := inventoryOf(Name{schema, table})
+		_, _ = inv.Find(schema + table) // whatever it is, it must not panic
+		for _, engine := range []dialect.Engine{dialect.Postgres, dialect.MySQL} {
+			if _, err := inv.Find(engine.Quote(schema, table)); err != nil && table != "" {
+				t.Error(err)
+			}
+		}
+	})
+}
