@@ -1,0 +1,121 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/snowkey-go/snowkey/internal/readonly"
+)
+
+// carrier is a text or floating-point column that may hold integer IDs.
+type carrier struct {
+	place
+	// from is the integer key that it refers to; its parent's table is nil if none is known.
+	from link
+}
+
+// checkCarriers looks for IDs in columns of the wrong type. Foreign keys seldom allow that, so it goes by
+// names, and then by a sample of values.
+func (a *shardAudit) checkCarriers(ctx context.Context) error {
+	var probes []readonly.Probe[string]
+	for _, c := range a.carriers() {
+		if !c.table.Readable {
+			a.noteUnread(c.table, nil)
+			continue
+		}
+		probes = append(probes, readonly.Probe[string]{
+			SQL: bothEnds(a.session.Engine, c.place, sampleRows),
+			Done: func(values []string, err error) {
+				switch {
+				case err != nil:
+					a.noteUnread(c.table, err)
+				case a.class(c.column) == floatClass:
+					a.checkFloat(c, values)
+				default:
+					a.checkText(c, values)
+				}
+			},
+		})
+	}
+	return readonly.Gather(ctx, a.session, probes, readonly.One[string])
+}
+
+func (a *shardAudit) carriers() []carrier {
+	var carriers []carrier
+	for _, table := range a.inventory.All {
+		for _, column := range table.Columns {
+			if class := a.class(column); class != textClass && class != floatClass || column.Virtual {
+				continue
+			}
+			from, refers := a.links.from[column]
+			if refers && a.class(from.parent.column) != integerClass {
+				from, refers = link{}, false
+			}
+			key := a.keyOf[table]
+			if refers && a.keyOf[from.parent.table] != nil ||
+				key != nil && (refers || key.column == column || idName.MatchString(column.Name)) {
+				carriers = append(carriers, carrier{place{table, column}, from})
+			}
+		}
+	}
+	return carriers
+}
+
+// subject begins a sentence about what the column holds.
+func (c carrier) subject() string {
+	if c.from.parent.table == nil {
+		return fmt.Sprintf("%s is %s, and holds IDs", c, c.column.Declared)
+	}
+	return fmt.Sprintf("%s is %s, and holds the IDs of %s", c, c.column.Declared, c.from.parent.table.Label)
+}
+
+func (a *shardAudit) parentIsSnowflake(c carrier) bool {
+	parent := a.keyOf[c.from.parent.table]
+	return parent != nil && parent.kind == Snowflake
+}
+
+func (a *shardAudit) checkFloat(c carrier, values []string) {
+	var top float64
+	for _, value := range values {
+		n, err := strconv.ParseFloat(value, 64)
+		if err != nil || n != math.Trunc(n) {
+			return // a measurement, whatever its name
+		}
+		top = max(top, n)
+	}
+	limit := exactUpTo(a.session.Engine, c.column)
+	if parent := a.keyOf[c.from.parent.table]; parent != nil {
+		top = max(top, float64(highest(parent.ends, false)))
+	}
+	severity, harm := Warning, "It will round them once they pass %s, as every Snowflake ID does."
+	if top >= limit || a.parentIsSnowflake(c) {
+		severity = Danger
+		harm = "It rounds them above %s, so they point at the wrong rows; restore those from their source after the fix."
+	}
+	a.find(FloatID, severity, c.table, c.subject()+". "+fmt.Sprintf(harm, grouped(uint64(limit))), a.fixType(c.place))
+}
+
+func (a *shardAudit) checkText(c carrier, values []string) {
+	values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
+	for _, value := range values {
+		if n, err := strconv.ParseInt(value, 10, 64); err != nil || strconv.FormatInt(n, 10) != value {
+			return // some other system's identifier
+		}
+	}
+	snowflakes := holdsSnowflakes(a.layout(), values)
+	stated := c.from.parent.table != nil && c.from.evidence != byName
+	if !snowflakes && !stated && (c.from.parent.table == nil || len(values) == 0) {
+		return
+	}
+	severity, harm := Warning, "Text sorts 9 after 10, takes more than twice the space, and cannot have a foreign key."
+	if a.session.Engine.IsMySQLFamily() {
+		harm = "Text may be compared with a number as a float, so above 2^53 a lookup also matches neighbouring IDs."
+	}
+	if snowflakes || a.parentIsSnowflake(c) {
+		severity = Danger
+	}
+	a.find(TextID, severity, c.table, c.subject()+". "+harm, a.fixType(c.place))
+}

@@ -1,0 +1,123 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/snowkey-go/snowkey/internal/inventory"
+	"github.com/snowkey-go/snowkey/internal/readonly"
+)
+
+const postgresForeignKeys = `
+SELECT n.nspname, c.relname, a.attname, pn.nspname, p.relname, pa.attname
+FROM pg_constraint k
+CROSS JOIN unnest(k.conkey, k.confkey) AS pair (child, parent)
+JOIN pg_class c ON c.oid = k.conrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = pair.child
+JOIN pg_class p ON p.oid = k.confrelid
+JOIN pg_namespace pn ON pn.oid = p.relnamespace
+JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = pair.parent
+WHERE k.contype = 'f' AND k.conparentid = 0
+ORDER BY 1, 2, 3`
+
+// A sequence feeds a column through its default, or as its identity.
+const postgresSequences = `
+SELECT n.nspname, c.relname, a.attname, quote_ident(sn.nspname) || '.' || quote_ident(sc.relname), sc.oid::bigint,
+       s.seqincrement < 0, CASE WHEN s.seqincrement < 0 THEN greatest(-s.seqmin::numeric, 0)
+                                ELSE greatest(s.seqmax, 0) END::text,
+       coalesce(has_sequence_privilege(sc.oid, 'SELECT, USAGE'), false), greatest(c.reltuples, 0)::bigint
+FROM (SELECT d.refobjid AS seq, ad.adrelid AS rel, ad.adnum::int AS num
+      FROM pg_attrdef ad JOIN pg_depend d ON d.classid = 'pg_attrdef'::regclass AND d.objid = ad.oid
+      WHERE d.refclassid = 'pg_class'::regclass
+      UNION
+      SELECT objid, refobjid, refobjsubid FROM pg_depend
+      WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype = 'i') feed
+JOIN pg_sequence s ON s.seqrelid = feed.seq
+JOIN pg_class sc ON sc.oid = feed.seq
+JOIN pg_namespace sn ON sn.oid = sc.relnamespace
+JOIN pg_class c ON c.oid = feed.rel
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = feed.rel AND a.attnum = feed.num`
+
+// The three lowest bits of tgtype are for each row, before, and insert.
+const postgresTriggers = `
+SELECT n.nspname, c.relname, p.prosrc
+FROM pg_trigger t
+JOIN pg_proc p ON p.oid = t.tgfoid
+JOIN pg_class c ON c.oid = t.tgrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE t.tgtype & 7 = 7 AND t.tgenabled IN ('O', 'A')`
+
+// A default that merely uses a sequence, as Instagram's does for its low bits, is not a counter.
+var bareNextval = regexp.MustCompile(`^\(?nextval\('.*'::regclass\)(\)::\w+)?$`)
+
+func (a *shardAudit) readPostgresCatalog(ctx context.Context) (err error) {
+	a.catalog.foreignKeys, err = readonly.Rows(ctx, a.session, postgresForeignKeys, (*foreignKey).fields)
+	if err != nil {
+		return err
+	}
+	type feed struct {
+		table  inventory.Name
+		column string
+		counter
+	}
+	feeds, err := readonly.Rows(ctx, a.session, postgresSequences, func(f *feed) []any {
+		f.exists = true
+		return []any{
+			&f.table.Schema, &f.table.Table, &f.column, &f.sequence, &f.oid, &f.descending, &f.limit, &f.readable,
+			&f.tableRows,
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, f := range feeds {
+		if table := a.inventory.Table(f.table); table != nil {
+			if column := table.Column(f.column); column != nil && (column.Counted || bareNextval.MatchString(column.Default)) {
+				a.catalog.counters[column] = f.counter
+			}
+		}
+	}
+	triggers, err := readonly.Rows(ctx, a.session, postgresTriggers, (*trigger).fields)
+	a.catalog.addTriggers(triggers)
+	return err
+}
+
+// readCounters gives each key its counter. PostgreSQL's are read apart from the catalog, since reading one
+// waits for a lock on it.
+func (a *shardAudit) readCounters(ctx context.Context) error {
+	var probes []readonly.Probe[int64]
+	for _, key := range a.keys {
+		key.counter = a.catalog.counters[key.column]
+		c := &key.counter
+		if c.sequence == "" {
+			continue
+		}
+		if !c.readable {
+			a.note(key.table, "The range used may be too low, because this account may not read sequences",
+				"GRANT pg_read_all_data TO "+a.inventory.Account+";")
+			continue
+		}
+		probes = append(probes, readonly.Probe[int64]{
+			SQL: fmt.Sprintf("SELECT coalesce(pg_sequence_last_value(%d::oid::regclass), 0)", c.oid),
+			Done: func(last []int64, err error) {
+				if err != nil {
+					a.note(key.table, "The range used may be too low, because "+readonly.Reason(err), "")
+					return
+				}
+				c.last, c.known = magnitude(last[0], c.descending), true
+			},
+		})
+	}
+	return readonly.Gather(ctx, a.session, probes, readonly.One[int64])
+}
+
+// magnitude is how far a value lies from zero in a counter's direction.
+func magnitude(value int64, descending bool) uint64 {
+	if descending {
+		return -uint64(min(value, 0))
+	}
+	return uint64(max(value, 0))
+}

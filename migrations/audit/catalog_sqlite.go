@@ -1,0 +1,70 @@
+package audit
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/snowkey-go/snowkey/internal/inventory"
+	"github.com/snowkey-go/snowkey/internal/readonly"
+)
+
+// A foreign key keeps its parent's names as they were typed, and may leave out the column.
+const sqliteForeignKeys = `
+SELECT '', t.name, k."from", '', p.name, c.name
+FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
+CROSS JOIN pragma_table_list(k."table") p
+CROSS JOIN pragma_table_info(p.name) c
+WHERE t.type = 'table' AND iif(k."to" IS NULL, c.pk = k.seq + 1, c.name = k."to" COLLATE NOCASE)`
+
+// sqliteSchema is what it takes to write a table's rebuild, SQLite's only way to change a column.
+type sqliteSchema struct {
+	path       string
+	tables     map[string]string   // CREATE TABLE
+	dependents map[string][]string // CREATE INDEX and CREATE TRIGGER
+}
+
+var (
+	autoincrement = regexp.MustCompile(`(?i)\s+AUTOINCREMENT\b`)
+	beforeInsert  = regexp.MustCompile(`(?i)\bBEFORE\s+INSERT\b`)
+)
+
+func (a *shardAudit) readSQLiteCatalog(ctx context.Context) (err error) {
+	a.catalog.foreignKeys, err = readonly.Rows(ctx, a.session, sqliteForeignKeys, (*foreignKey).fields)
+	if err != nil {
+		return err
+	}
+	schema := &a.catalog.sqlite
+	schema.tables, schema.dependents = map[string]string{}, map[string][]string{}
+	type object struct{ kind, table, sql string }
+	objects, err := readonly.Rows(ctx, a.session, `
+SELECT type, tbl_name, sql, (SELECT file FROM pragma_database_list WHERE name = 'main')
+FROM sqlite_schema WHERE sql IS NOT NULL AND type <> 'view'`,
+		func(o *object) []any { return []any{&o.kind, &o.table, &o.sql, &schema.path} })
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		name := inventory.Name{Table: o.table}
+		if o.kind != "table" {
+			schema.dependents[o.table] = append(schema.dependents[o.table], o.sql)
+		} else if schema.tables[o.table] = o.sql; autoincrement.MatchString(o.sql) {
+			a.setOwnCounter(name, 0)
+		}
+		if o.kind == "trigger" && beforeInsert.MatchString(o.sql) {
+			a.catalog.addTriggers([]trigger{{name, o.sql}})
+		}
+	}
+	if schema.tables["sqlite_sequence"] == "" {
+		return nil
+	}
+	type lastValue struct {
+		table inventory.Name
+		last  uint64
+	}
+	counters, err := readonly.Rows(ctx, a.session, "SELECT name, max(seq, 0) FROM sqlite_sequence",
+		func(l *lastValue) []any { return []any{&l.table.Table, &l.last} })
+	for _, c := range counters {
+		a.setOwnCounter(c.table, c.last)
+	}
+	return err
+}

@@ -1,0 +1,176 @@
+package audit
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/inventory"
+)
+
+// Every command and statement that a finding recommends is written in this file.
+
+func (a *shardAudit) fixRange(key *tableKey, b bound) string {
+	switch {
+	case b.sequence:
+		change := " AS bigint NO MAXVALUE;"
+		if key.counter.descending {
+			change = " AS bigint NO MINVALUE;"
+		}
+		return "ALTER SEQUENCE " + key.counter.sequence + change
+	case b.Limit >= math.MaxInt64: // no integer is wider, so the keys themselves must change
+		return fixByMerging([]*shardAudit{a})
+	case b.link == nil && isDecimal(key.column):
+		return a.fixType(key.place)
+	case b.link != nil && isDecimal(b.link.child.column):
+		return a.fixType(b.link.child)
+	}
+	return a.migrate(key, b.link, "--widen-only")
+}
+
+func isDecimal(column *inventory.Column) bool {
+	return column.Type == "numeric" || column.Type == "decimal"
+}
+
+func (a *shardAudit) fixLiveCounter(key *tableKey) string {
+	engine, column := a.session.Engine, a.session.Engine.Quote(key.column.Name)
+	if engine == dialect.SQLite { // a rowid that is still to be assigned reads as -1
+		return fmt.Sprintf("CREATE TRIGGER %s BEFORE INSERT ON %s WHEN NEW.%s = -1 "+
+			"BEGIN SELECT RAISE(ABORT, 'a Snowflake ID is required'); END;",
+			engine.Quote(key.table.Table+"_needs_id"), key.table.Quoted, column)
+	}
+	if a.settings != nil {
+		return a.migrate(key, nil)
+	}
+	// With no generator in the database to take the counter's place, an omitted key becomes an error.
+	alter := "ALTER TABLE " + key.table.Quoted
+	switch {
+	case engine != dialect.Postgres:
+		// The checks would refuse any change to a column that a foreign key refers to, even this one.
+		return fmt.Sprintf("SET foreign_key_checks = 0;\n%s MODIFY %s %s NOT NULL;\nSET foreign_key_checks = 1;",
+			alter, column, key.column.Declared)
+	case key.column.Counted:
+		return alter + " ALTER COLUMN " + column + " DROP IDENTITY;"
+	}
+	return alter + " ALTER COLUMN " + column + " DROP DEFAULT;"
+}
+
+// migrate plans a key migration. The plan lists its hazards, which only the user may accept, and then says
+// how to run it. through is a referring column that it must include.
+func (a *shardAudit) migrate(key *tableKey, through *link, flags ...string) string {
+	for _, l := range a.links.family(key.place) {
+		direct := a.links.from[l.child.column]
+		if direct.evidence == byDeclaration || direct.evidence == byName && through != nil && through.evidence == byName &&
+			a.class(l.child.column) == integerClass {
+			flags = append(flags, "--ref", shellWord(typed(l.child.table)+"."+typedPart(l.child.column.Name)+"="+typed(l.parent.table)))
+		}
+	}
+	dir := shellWord("migrate-" + unsafeInPath.ReplaceAllString(key.table.Label, "_"))
+	plan := append([]string{"snowkey migrate plan" + a.dsnFlag(), "--table", shellWord(typed(key.table))}, flags...)
+	return strings.Join(plan, " ") + " --out " + dir
+}
+
+func (a *shardAudit) fixType(c place) string {
+	engine, column := a.session.Engine, a.session.Engine.Quote(c.column.Name)
+	switch engine {
+	case dialect.Postgres:
+		value := column
+		if a.class(c.column) == textClass {
+			value = "nullif(" + column + ", '')"
+		}
+		alter := "ALTER COLUMN " + column
+		if c.column.Default != "" && a.class(c.column) == textClass { // a text default has no cast
+			alter += " DROP DEFAULT, " + alter
+		}
+		return fmt.Sprintf("ALTER TABLE %s %s TYPE bigint USING %s::bigint;", c.table.Quoted, alter, value)
+	case dialect.SQLite:
+		return a.rebuildSQLite(c)
+	default:
+		if !c.column.Nullable {
+			return fmt.Sprintf("ALTER TABLE %s MODIFY %s BIGINT NOT NULL;", c.table.Quoted, column)
+		}
+		modify := fmt.Sprintf("ALTER TABLE %s MODIFY %s BIGINT;", c.table.Quoted, column)
+		if a.class(c.column) == textClass {
+			return fmt.Sprintf("UPDATE %s SET %s = NULL WHERE %[2]s = '';\n%s", c.table.Quoted, column, modify)
+		}
+		return modify
+	}
+}
+
+// rebuildSQLite makes a table again with one column as INTEGER. It goes through the shell with -bail,
+// because at a prompt the DROP would still run after a failure.
+func (a *shardAudit) rebuildSQLite(p place) string {
+	schema, engine := a.catalog.sqlite, a.session.Engine
+	definition := regexp.MustCompile("(?i)((?:^|[(,\n])\\s*[\"`'\\[]?" + regexp.QuoteMeta(p.column.Name) +
+		"[\"`'\\]]?\\s+)" + regexp.QuoteMeta(p.column.Declared))
+	var stored []string
+	for _, column := range p.table.Columns {
+		if !column.Generated {
+			stored = append(stored, engine.Quote(column.Name))
+		}
+	}
+	columns := strings.Join(stored, ", ")
+	steps := []string{
+		"BEGIN IMMEDIATE",
+		"CREATE TEMP TABLE snowkey_copy AS SELECT * FROM " + p.table.Quoted,
+		"DROP TABLE " + p.table.Quoted,
+		definition.ReplaceAllString(schema.tables[p.table.Table], "${1}INTEGER"),
+		fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM snowkey_copy", p.table.Quoted, columns),
+	}
+	steps = append(append(steps, schema.dependents[p.table.Table]...), "COMMIT;")
+	return "sqlite3 -bail " + shellWord(schema.path) + " " + shellWord(strings.Join(steps, ";\n"))
+}
+
+func (a *shardAudit) fixNodes(free nodeRange) string {
+	return "snowkey init" + a.dsnFlag() + " --nodes " + free.String()
+}
+
+func fixByMerging(audits []*shardAudit) string {
+	command := "snowkey merge"
+	for _, a := range audits {
+		command += " --from " + shellWord(a.Name)
+	}
+	for _, table := range audits[0].options.Shared {
+		command += " --shared " + shellWord(table)
+	}
+	for _, r := range audits[0].options.References {
+		command += " --ref " + shellWord(r.Table+"."+r.Column+"="+r.Parent)
+	}
+	return command + ` --into "$NEW_DSN"`
+}
+
+// typed names a table as the command's flags read it.
+func typed(table *inventory.Table) string {
+	if table.Label == table.Table {
+		return typedPart(table.Table)
+	}
+	return typedPart(table.Schema) + "." + typedPart(table.Table)
+}
+
+func typedPart(name string) string {
+	if strings.ContainsAny(name, ".\"`=") || name != strings.TrimSpace(name) {
+		return dialect.Postgres.Quote(name) // on every engine
+	}
+	return name
+}
+
+func (a *shardAudit) dsnFlag() string {
+	if a.Name == "" {
+		return ""
+	}
+	return " --dsn " + shellWord(a.Name)
+}
+
+var (
+	plainWord    = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+	unsafeInPath = regexp.MustCompile(`[^\pL\pN_.-]+`)
+)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

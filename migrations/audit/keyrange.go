@@ -1,0 +1,113 @@
+package audit
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// bound is one of the limits that a key will meet.
+type bound struct {
+	Range
+	link     *link // the referring column, if it is one
+	sequence bool
+}
+
+// checkRange returns the key's nearest limit, and reports it if it is too near.
+func (a *shardAudit) checkRange(key *tableKey) *Range {
+	if a.class(key.column) != integerClass {
+		return nil
+	}
+	bounds := a.bounds(key)
+	if len(bounds) == 0 {
+		return nil
+	}
+	nearest, guessed := bounds[0], bounds[0]
+	for _, b := range bounds {
+		if b.share() > guessed.share() {
+			guessed = b
+		}
+		if b.share() > nearest.share() && (b.link == nil || b.link.evidence != byName) {
+			nearest = b
+		}
+	}
+	if a.tooNear(key, nearest) {
+		a.find(KeyRange, Danger, key.table, describeBound(key, nearest), a.fixRange(key, nearest))
+	} else if a.tooNear(key, guessed) {
+		problem := describeBound(key, guessed) + " No foreign key says so; the column is judged by its name."
+		a.find(KeyRange, Warning, key.table, problem, a.fixRange(key, guessed))
+	}
+	return &nearest.Range
+}
+
+// share is not capped, so that the narrowest of several columns that a key has outgrown comes first.
+func (b bound) share() float64 { return float64(b.Highest) / float64(max(b.Limit, 1)) }
+
+func (a *shardAudit) bounds(key *tableKey) []bound {
+	c, engine := key.counter, a.session.Engine
+	top := highest(key.ends, c.descending)
+	exact := key.read && key.leadsKey() && (!c.exists || c.known)
+	switch {
+	case c.known:
+		top = max(top, c.last)
+	case !key.read && c.tableRows > 0:
+		top = uint64(c.tableRows)
+	case !key.read:
+		return nil
+	}
+	bounds := []bound{{Range: Range{top, capacity(engine, key.column), key.String(), exact}}}
+	if key.kind == Snowflake {
+		layout := a.layout()
+		if last, err := layout.LastID(layout.End().Add(-layout.Unit())); err == nil {
+			bounds = append(bounds, bound{Range: Range{top, uint64(last), "the layout " + layout.String(), exact}})
+		}
+	} else if c.sequence != "" && c.limit < bounds[0].Limit {
+		last := top
+		if c.known {
+			last = c.last // keys given by hand do not move it
+		}
+		bounds = append(bounds, bound{Range: Range{last, c.limit, "the sequence " + c.sequence, exact}, sequence: true})
+	}
+	for _, l := range a.links.family(key.place) {
+		if a.class(l.child.column) == integerClass {
+			bounds = append(bounds, bound{Range: Range{top, capacity(engine, l.child.column), l.child.String(), exact}, link: &l})
+		}
+	}
+	return bounds
+}
+
+// tooNear leaves out keys that are not on their way anywhere: hashes, which fill their range from the
+// start, and copies of another table's key, which is reported there.
+func (a *shardAudit) tooNear(key *tableKey, b bound) bool {
+	if b.UsedPercent() < a.options.MaxUsedPercent {
+		return false
+	}
+	if from, refers := a.links.from[key.column]; refers && from.evidence != byName && a.keyOf[from.parent.table] != nil {
+		return false
+	}
+	if b.link != nil || key.counter.exists {
+		return true
+	}
+	return b.Limit < math.MaxInt64 && key.kind != Snowflake && highest(key.ends, true) < b.Limit/2
+}
+
+func describeBound(key *tableKey, b bound) string {
+	limit := "its type, " + key.column.Declared + ", ends"
+	switch {
+	case b.link != nil:
+		limit = fmt.Sprintf("%s, which refers to it, is %s and ends", b.LimitedBy, b.link.child.column.Declared)
+	case b.sequence:
+		limit = b.LimitedBy + " ends"
+	}
+	return fmt.Sprintf("%s has used %.1f%% of its range: it has reached %s, and %s at %s.",
+		key, b.UsedPercent(), grouped(b.Highest), limit, grouped(b.Limit))
+}
+
+// grouped writes a number with commas between its thousands.
+func grouped(n uint64) string {
+	digits := strconv.FormatUint(n, 10)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
