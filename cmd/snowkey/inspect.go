@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/inspection"
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/report"
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/dsn"
+	"github.com/snowkey-go/snowkey/internal/readonly"
+	"github.com/snowkey-go/snowkey/migrations/audit"
+	"github.com/snowkey-go/snowkey/shardsim/indexstat"
+)
+
+var _ = register(inspectCommand)
+
+type inspectFlags struct {
+	dsns, refs          []string
+	audit               audit.Options
+	scanLimit           inspection.ScanLimit
+	minFill             float64
+	analyze, extensions bool
+	json                bool
+	html                string
+}
+
+func inspectCommand() *cobra.Command {
+	f := inspectFlags{scanLimit: inspection.ScanLimit(readonly.DefaultScanLimit)}
+	cmd := &cobra.Command{
+		Use:   "inspect",
+		Short: "Measure a database's keys and indexes, and find what is about to break",
+		Long: `For each table, inspect shows the kind of key, how much of its range is used, and the size, fill and
+order of its index. It finds keys that are running out, Snowflake tables whose old counter is still live, and
+IDs held as text or floats. Given several databases, it also finds IDs that occur on more than one, different
+layouts and overlapping node ranges. Each finding ends in the command that mends it.
+
+It is meant for production. It writes nothing unless --analyze or --extensions says so, waits at most a second
+for a lock, and estimates whatever is larger than --scan-limit. With few privileges it estimates too, and
+names the grant that would help.
+
+The exit status is 3 if it finds a danger. Warnings and notes leave it 0.`,
+		Example: `  snowkey inspect --dsn postgres://app@localhost/shop
+  snowkey inspect --table orders --html orders.html
+  snowkey inspect --dsn "$SHARD_1" --dsn "$SHARD_2" --shared countries
+  snowkey inspect --max-used 50 --min-fill 40 --json > keys.json   # for cron`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.dsns, "dsn", nil, "the database's `DSN`; repeat it to compare shards (default $"+dsnVariable+")")
+	flags.StringArrayVar(&f.audit.Tables, "table", nil, "inspect only this `TABLE`, as name or schema.name; repeatable")
+	flags.StringArrayVar(&f.refs, "ref", nil, "a reference that has no foreign key, as `CHILD.COLUMN=PARENT`; repeatable")
+	flags.StringArrayVar(&f.audit.Shared, "shared", nil, "a `TABLE` that every shard has a copy of; repeatable")
+	addLayoutFlag(cmd, &f.audit.Layout)
+	flags.Float64Var(&f.audit.MaxUsedPercent, "max-used", audit.DefaultMaxUsedPercent,
+		"a key is a danger once it has used this `PERCENT` of its range")
+	flags.Float64Var(&f.minFill, "min-fill", 0, "an index is a danger if its leaves are under this `PERCENT` full")
+	flags.TextVar(&f.scanLimit, "scan-limit", f.scanLimit, "estimate tables and indexes above this `SIZE`, or none")
+	flags.DurationVar(&f.audit.Timeout, "timeout", readonly.DefaultTimeout, "the longest that any one statement may run")
+	flags.BoolVar(&f.analyze, "analyze", false, "refresh each table's statistics first")
+	flags.BoolVar(&f.extensions, "extensions", false,
+		"use PostgreSQL's pgstattuple and pageinspect without installing them for good; needs a superuser")
+	flags.BoolVar(&f.json, "json", false, "write JSON")
+	flags.StringVar(&f.html, "html", "", "also write a report to this `FILE`")
+	return cmd
+}
+
+func (f *inspectFlags) run(cmd *cobra.Command) error {
+	databases, err := f.check()
+	if err != nil {
+		return err
+	}
+	var shards []audit.Shard
+	for _, d := range databases {
+		if d.Family() == dialect.SQLite {
+			if _, err := os.Stat(d.Database()); err != nil {
+				return err
+			}
+			d = d.WithParam("mode", "ro")
+		}
+		db, err := dsn.Open(cmd.Context(), d)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		shards = append(shards, audit.Shard{Name: d.String(), DB: db})
+	}
+	result, err := f.inspect(cmd.Context(), shards, cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	write := result.WriteText
+	if f.json {
+		write = result.WriteJSON
+	}
+	if err := write(cmd.OutOrStdout()); err != nil {
+		return err
+	}
+	if f.html != "" {
+		err := report.WriteFile(f.html, func(w io.Writer) error { return report.Inspection(w, result, time.Now()) })
+		if err != nil {
+			return err
+		}
+	}
+	if result.Dangers() > 0 {
+		return refused(errors.New("the inspection found a danger"))
+	}
+	return nil
+}
+
+// check refuses bad flags before anything connects, and returns the databases.
+func (f *inspectFlags) check() ([]dsn.DSN, error) {
+	switch used := f.audit.MaxUsedPercent; {
+	case !(used > 0 && used <= 100):
+		return nil, usagef("--max-used is %v; it must be above 0 and at most 100", used)
+	case !(f.minFill >= 0 && f.minFill <= 100):
+		return nil, usagef("--min-fill is %v; it must be from 0 to 100", f.minFill)
+	case f.audit.Timeout < time.Millisecond:
+		return nil, usagef("--timeout is %s; it must be at least 1ms", f.audit.Timeout)
+	}
+	if f.html != "" {
+		if err := report.CheckPath(f.html); err != nil {
+			return nil, wrongUsage(err)
+		}
+	}
+	for _, ref := range f.refs {
+		child, parent, _ := strings.Cut(ref, "=")
+		dot := strings.LastIndexByte(child, '.')
+		if dot <= 0 || dot == len(child)-1 || parent == "" {
+			return nil, usagef("--ref %q is not CHILD.COLUMN=PARENT, such as invoices.order_id=orders", ref)
+		}
+		f.audit.References = append(f.audit.References, audit.Reference{
+			Table: strings.TrimSpace(child[:dot]), Column: strings.TrimSpace(child[dot+1:]), Parent: strings.TrimSpace(parent),
+		})
+	}
+	if len(f.dsns) == 0 {
+		f.dsns = []string{""}
+	} else if slices.Contains(f.dsns, "") { // an unset shell variable must not stand for $SNOWKEY_DSN
+		return nil, usagef("a --dsn is empty")
+	}
+	var databases []dsn.DSN
+	for _, text := range f.dsns {
+		d, err := parseDSN(text)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(databases, func(other dsn.DSN) bool { return other.String() == d.String() }) {
+			return nil, usagef("%s is given twice", d)
+		}
+		databases = append(databases, d)
+	}
+	return databases, nil
+}
+
+func (f *inspectFlags) inspect(ctx context.Context, shards []audit.Shard, stderr io.Writer) (inspection.Result, error) {
+	// cron mails whatever a job prints, so only a terminal hears of progress.
+	if !isTerminal(stderr) {
+		stderr = io.Discard
+	}
+	progress := newProgress(stderr)
+	defer progress.close()
+
+	f.audit.ScanLimit = int64(f.scanLimit)
+	progress.update("checking keys", 0, 0)
+	keys, err := audit.Run(ctx, shards, f.audit)
+	if err != nil {
+		return inspection.Result{}, err
+	}
+	indexes := make([]indexstat.Report, len(shards))
+	for i, shard := range shards {
+		progress.update("measuring indexes", int64(i), int64(len(shards)))
+		indexes[i], err = indexstat.Read(ctx, shard.DB, indexstat.Options{
+			Tables: f.audit.Tables, ScanLimit: f.audit.ScanLimit, Timeout: f.audit.Timeout,
+			Analyze: f.analyze, Extensions: f.extensions, Leaves: f.html != "",
+		})
+		if err != nil {
+			return inspection.Result{}, fmt.Errorf("%s: %w", shard.Name, err)
+		}
+	}
+	return inspection.New(shards, keys, indexes, f.minFill), nil
+}

@@ -1,0 +1,105 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/inspection"
+)
+
+// chartedTables is how many tables a chart shows. The grid under it has them all.
+const chartedTables = 10
+
+// Inspection writes the report of an inspection made at the given time.
+func Inspection(w io.Writer, r inspection.Result, at time.Time) error {
+	p := page{Command: "snowkey inspect", Title: strings.TrimSuffix(r.Summary(), ".")}
+	for _, f := range r.Findings {
+		p.Findings = append(p.Findings, finding{string(f.Severity), r.Place(f), f.Problem, f.Fix})
+	}
+	for _, shard := range r.Shards {
+		p.Facts = append(p.Facts, shard.Name)
+		s, err := shardSection(shard)
+		if err != nil {
+			return err
+		}
+		if len(r.Shards) > 1 {
+			s.Title = shard.Name
+		}
+		p.Sections = append(p.Sections, s)
+	}
+	p.Facts = append(p.Facts, at.UTC().Format("2006-01-02 15:04 UTC"))
+	for _, note := range r.Notes {
+		p.Notes = append(p.Notes, finding{Problem: r.Describe(note), Fix: note.Remedy})
+	}
+	return p.write(w)
+}
+
+func shardSection(shard inspection.Shard) (section, error) {
+	var s section
+	if len(shard.Tables) == 0 {
+		return s, nil
+	}
+	var used, sizes, fills []bar
+	for _, t := range top(shard.Tables, func(t inspection.Table) float64 { return t.Used().Value }) {
+		used = append(used, tableBar(t, inspection.Percent(t.Used()), t.Used().Value))
+	}
+	for _, t := range top(shard.Tables, func(t inspection.Table) float64 { return float64(t.Main().Bytes.Value) }) {
+		index := t.Main()
+		sizes = append(sizes, tableBar(t, inspection.Size(index.Bytes), float64(index.Bytes.Value)))
+		if index.FillPercent.Known() {
+			fills = append(fills, tableBar(t, inspection.Percent(index.FillPercent), index.FillPercent.Value))
+		}
+		if len(index.Leaves) > 1 {
+			caption := fmt.Sprintf("%s, %s full", t.Key.Kind, inspection.Percent(index.FillPercent))
+			s.Maps = append(s.Maps, leafMap{t.Label, caption, cells(index.Leaves)})
+		}
+	}
+	err := cmp.Or(
+		s.addBars("Key range used", "The tables nearest to a limit", used, 100),
+		s.addBars("Size of the key's index", "The largest", sizes, 0),
+		s.addBars("Leaf fill", "Of the same indexes", fills, 100),
+	)
+	for i := range s.Charts {
+		s.Charts[i].Legend = kindLegend(shard.Tables)
+	}
+	s.MapsNote = "The largest key indexes within the scan limit, with the lowest keys at the top left. " +
+		"Blue is full; orange is wasted space."
+	if !slices.ContainsFunc(shard.Tables, func(t inspection.Table) bool { return len(t.Main().Leaves) > 0 }) {
+		s.MapsNote = noMaps
+	} else if len(s.Maps) == 0 {
+		s.MapsNote = ""
+	}
+	tables, indexes := shard.TableGrid(), shard.IndexGrid()
+	s.Tables = []Table{{"Tables", tables.Header, tables.Rows, []string{inspection.Legend}}}
+	s.Details = []Table{{"Every index", indexes.Header, indexes.Rows, nil}}
+	return s, err
+}
+
+// top returns the tables with the greatest values, leaving out those with none.
+func top(tables []inspection.Table, value func(inspection.Table) float64) []inspection.Table {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t inspection.Table) bool { return value(t) <= 0 })
+	slices.SortStableFunc(tables, func(a, b inspection.Table) int { return cmp.Compare(value(b), value(a)) })
+	return tables[:min(len(tables), chartedTables)]
+}
+
+func tableBar(t inspection.Table, label string, value float64) bar {
+	return bar{strings.TrimPrefix(t.Label, "public."), label, value, colourOf(string(t.Key.Kind))}
+}
+
+func kindLegend(tables []inspection.Table) []swatch {
+	var legend []swatch
+	for _, t := range tables {
+		kind := string(t.Key.Kind)
+		if kind == "none" {
+			kind = "other"
+		}
+		if s := newSwatch(kind, colourOf(kind)); !slices.Contains(legend, s) {
+			legend = append(legend, s)
+		}
+	}
+	return legend
+}

@@ -1,0 +1,150 @@
+package report
+
+import (
+	"fmt"
+	"image/color"
+	"io"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/plotter"
+
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/inspection"
+	"github.com/snowkey-go/snowkey/shardsim"
+	"github.com/snowkey-go/snowkey/shardsim/indexstat"
+)
+
+// Simulation writes the report of a run, with the tables that the terminal shows.
+func Simulation(w io.Writer, r *shardsim.Report, tables []Table) error {
+	p := page{
+		Command: "snowkey sim", Title: "Primary keys compared on " + r.Setup.Engine + " " + r.Setup.Version,
+		Facts: setupFacts(r.Setup), Verdict: r.Verdict,
+	}
+	outcomes := append([]shardsim.Outcome{{Results: r.Results}}, r.Scenarios...)
+	for _, outcome := range outcomes {
+		if len(outcome.Results) == 0 {
+			continue
+		}
+		s, err := resultsSection(r.Setup, outcome.Results)
+		if err != nil {
+			return err
+		}
+		if outcome.Scenario != "" {
+			s.Title, s.Maps, s.MapsNote = "Scenario: "+string(outcome.Scenario), nil, ""
+		}
+		p.Sections = append(p.Sections, s)
+	}
+	figures := section{Title: "Figures"}
+	for _, table := range tables {
+		table.Notes = slices.DeleteFunc(slices.Clone(table.Notes), func(n string) bool { return slices.Contains(r.Verdict, n) })
+		figures.Tables = append(figures.Tables, table)
+	}
+	if len(tables) > 0 {
+		p.Sections = append(p.Sections, figures)
+	}
+	return p.write(w)
+}
+
+func setupFacts(s shardsim.Setup) []string {
+	count := func(n int64) string { return inspection.Count(known(n, true)) }
+	return []string{
+		count(s.Rows) + " rows a key", fmt.Sprint("shards: ", s.Shards), fmt.Sprint("writers: ", s.Nodes),
+		count(int64(s.Rate)) + " keys a second", "clocks ±" + s.Skew.String(),
+		fmt.Sprintf("%d-byte payload", s.RowBytes), fmt.Sprint("seed ", s.Seed),
+	}
+}
+
+func known[T int64 | float64](value T, exact bool) indexstat.Figure[T] {
+	if exact {
+		return indexstat.Figure[T]{Value: value, Accuracy: indexstat.Exact}
+	}
+	return indexstat.Figure[T]{Value: value, Accuracy: indexstat.Estimated}
+}
+
+// colourOf gives a kind of key one colour in every chart of both reports. The colours are Okabe and Ito's,
+// which colour-blind readers can tell apart.
+func colourOf(key string) color.NRGBA {
+	switch {
+	case key == "snowflake":
+		return color.NRGBA{0, 114, 178, 255}
+	case key == "uuidv4":
+		return color.NRGBA{213, 94, 0, 255}
+	case key == "uuidv7":
+		return color.NRGBA{230, 159, 0, 255}
+	case key == "auto" || key == "serial":
+		return color.NRGBA{0, 158, 115, 255}
+	case key == "offset":
+		return color.NRGBA{86, 180, 233, 255}
+	case strings.Contains(key, "text") && strings.Contains(key, "7"):
+		return color.NRGBA{150, 110, 70, 255}
+	case strings.Contains(key, "text"):
+		return color.NRGBA{204, 121, 167, 255}
+	}
+	return color.NRGBA{140, 150, 162, 255}
+}
+
+func resultsSection(setup shardsim.Setup, results []shardsim.Result) (section, error) {
+	var s section
+	var lines []line
+	var rates, sizes, fills []bar
+	for _, r := range results {
+		name, colour := strings.TrimSuffix(string(r.Key)+", "+r.Variant, ", "), colourOf(string(r.Key))
+		rates = append(rates, bar{name, compact(r.RowsPerSecond), r.RowsPerSecond, colour})
+		// Lines are told apart by colour alone, and a sweep has many of each key.
+		if len(r.Throughput) > 0 && !slices.ContainsFunc(lines, func(l line) bool { return l.colour == colour }) {
+			lines = append(lines, line{name, throughput(r.Throughput), colour})
+		}
+		if r.IndexBytes != nil {
+			sizes = append(sizes, bar{name, inspection.Size(known(*r.IndexBytes, true)), float64(*r.IndexBytes), colour})
+		}
+		caption := ""
+		if r.LeafFillPercent != nil {
+			label := inspection.Percent(known(*r.LeafFillPercent, r.Exact))
+			fills, caption = append(fills, bar{name, label, *r.LeafFillPercent, colour}), label+" full"
+		}
+		if len(r.LeafMap) > 0 {
+			s.Maps = append(s.Maps, leafMap{name, caption, cells(r.LeafMap)})
+		}
+	}
+	s.MapsNote = "The first shard's key index, with the lowest keys at the top left. Blue is full; orange is wasted space."
+	if len(s.Maps) == 0 {
+		s.MapsNote = noMaps
+	}
+	speed, err := barChart("Insert rate", "Rows a second", rates, 0)
+	if len(lines) == len(results) {
+		speed, err = lineChart("Insert rate as the table grows", "Rows a second", "rows in all shards", lines)
+	}
+	if err != nil {
+		return section{}, err
+	}
+	s.Charts = append(s.Charts, speed)
+	sizeCaption := "All shards; smaller is better"
+	if setup.Clustered {
+		sizeCaption = "All shards, with the rows that it holds"
+	}
+	if err := s.addBars("Size of the key's index", sizeCaption, sizes, 0); err != nil {
+		return section{}, err
+	}
+	err = s.addBars("Leaf fill", "Share of each leaf page in use", fills, 100)
+	return s, err
+}
+
+const noMaps = "There is no map of leaf pages. SQLite gives one, and PostgreSQL gives one to a superuser with " +
+	"pageinspect; InnoDB has no safe way to show its pages."
+
+func (s *section) addBars(title, caption string, bars []bar, full float64) error {
+	if len(bars) == 0 {
+		return nil
+	}
+	c, err := barChart(title, caption, bars, full)
+	s.Charts = append(s.Charts, c)
+	return err
+}
+
+func throughput(samples []shardsim.Sample) plotter.XYs {
+	points := make(plotter.XYs, len(samples))
+	for i, sample := range samples {
+		points[i] = plotter.XY{X: float64(sample.Rows), Y: sample.RowsPerSecond}
+	}
+	return points
+}
