@@ -26,8 +26,11 @@ type RunOptions struct {
 	// MaxLag is how far a replica may fall behind before the copy waits for it. Default 10 s; a negative
 	// value ignores replicas.
 	MaxLag time.Duration
+	// Replicas are the same database on each replica that MaxLag applies to, on MySQL and MariaDB. Watching them
+	// needs a second connection to the primary. A PostgreSQL primary knows its replicas, and takes none.
+	Replicas []*sql.DB
 	// LockTimeout is the longest that the application queues behind one attempt to lock the tables.
-	// Default 500 ms on PostgreSQL.
+	// Default 500 ms on PostgreSQL, and 1 s on MySQL and MariaDB, which round it up to whole seconds.
 	LockTimeout time.Duration
 	// LockWait is how long a step keeps trying for its locks before it gives up. Default 5 minutes.
 	LockWait time.Duration
@@ -51,6 +54,11 @@ func Up(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
 	if err := r.engine.Prepare(ctx, db); err != nil {
 		return publicError(err)
 	}
+	stop, err := r.watchReplicas(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	defer r.watch(ctx)()
 	// The first step makes the control table, which must have the settings before any other step runs.
 	for _, step := range []int{1, last} {
@@ -117,7 +125,7 @@ func (r *runner) catchUp(ctx context.Context, p *goose.Provider, done int) error
 }
 
 func (r *runner) afterSwapRemedy(done int) string {
-	if step := r.manifest.Step(plan.Switch); step > 0 && done >= step {
+	if step := r.manifest.Step(plan.Switch); step > 0 && done >= step && !r.manifest.Engine.IsMySQLFamily() {
 		return fmt.Sprintf("the columns stay bigint; to undo only the switch, use down --to %s", r.manifest.Phases[step-2])
 	}
 	return "the columns stay bigint; up runs any step that is left"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -75,6 +76,7 @@ func (r *runner) target(otherwise int) (int, error) {
 // unknown, since the step asks the control table first.
 func (r *runner) retry(ctx context.Context, run func(*goose.Provider) error) error {
 	dialect, table := r.engine.Goose(r.manifest.ID)
+	var contended time.Time // since when
 	for interruptions := 0; ; interruptions++ {
 		provider, err := goose.NewProvider(dialect, r.db, r.dir,
 			goose.WithTableName(table), goose.WithDisableGlobalRegistry(true), goose.WithSessionLocker(r))
@@ -88,11 +90,29 @@ func (r *runner) retry(ctx context.Context, run func(*goose.Provider) error) err
 			return ctx.Err()
 		}
 		failure, _ := r.engine.Classify(err)
+		if failure == engine.Contention && r.manifest.Engine.IsMySQLFamily() {
+			// No procedure there may create a trigger or lock a table, so such a statement cannot retry by itself.
+			if r.outwait(ctx, &contended) {
+				interruptions--
+				continue
+			}
+			return cmp.Or(ctx.Err(), r.explain(err))
+		}
 		mayPass := failure == engine.Contention || failure == engine.Disconnected
 		if !mayPass || interruptions == maxInterruptions || !r.awaitServer(ctx) {
 			return cmp.Or(ctx.Err(), r.explain(err))
 		}
 	}
+}
+
+// outwait rests, so that the application catches up between attempts, and reports whether to make another.
+func (r *runner) outwait(ctx context.Context, since *time.Time) bool {
+	const defaultLockWait, longestRest = 5 * time.Minute, 3 * time.Second
+	if since.IsZero() {
+		*since = time.Now()
+	}
+	waited := time.Since(*since)
+	return waited < cmp.Or(r.options.LockWait, defaultLockWait) && sleep(ctx, min(waited+time.Second, longestRest))
 }
 
 func (r *runner) awaitServer(ctx context.Context) bool {
@@ -163,6 +183,33 @@ func (r *runner) SessionUnlock(ctx context.Context, conn *sql.Conn) error {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // returns that same error
 	}
 	return nil
+}
+
+// watchReplicas lets the engine throttle by the replicas' lag until stop is called.
+func (r *runner) watchReplicas(ctx context.Context) (stop func(), err error) {
+	watcher, watches := r.engine.(engine.ReplicaWatcher)
+	switch {
+	case len(r.options.Replicas) == 0:
+		return func() {}, nil
+	case !watches:
+		return nil, refuse(r.manifest.Engine.Product(), "reports its replicas' lag itself", "name no replica")
+	case r.db.Stats().MaxOpenConnections == 1:
+		return nil, errors.New("migrations: watching replicas needs a pool of at least two connections")
+	}
+	// An error on the primary is the runner's to meet and report.
+	look := func(ctx context.Context) { _ = watcher.WatchReplicas(ctx, r.db, r.options.Replicas, r.manifest) }
+	look(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	var looking sync.WaitGroup
+	looking.Go(func() {
+		for sleep(ctx, pollInterval) {
+			look(ctx)
+		}
+	})
+	return func() {
+		cancel()
+		looking.Wait()
+	}, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -39,6 +39,12 @@ type Engine interface {
 	Classify(err error) (failure Failure, message string)
 }
 
+// ReplicaWatcher is an Engine whose primary cannot see how far behind its replicas are.
+type ReplicaWatcher interface {
+	// WatchReplicas is called a few times a second while the files run, and holds the copy back if it must.
+	WatchReplicas(ctx context.Context, db *sql.DB, replicas []*sql.DB, m plan.Manifest) error
+}
+
 // ErrBusy means that another runner holds the lock.
 var ErrBusy = errors.New("another migration is running in this database")
 

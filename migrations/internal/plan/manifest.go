@@ -31,7 +31,7 @@ type Manifest struct {
 	Phases []Phase
 }
 
-// Step returns the number of a phase's step, or 0 if the migration has no such phase.
+// Step returns the number of a phase's first step, or 0 if the migration has no such phase.
 func (m Manifest) Step(phase Phase) int { return slices.Index(m.Phases, phase) + 1 }
 
 type header struct {

@@ -31,7 +31,8 @@ const (
 	Blocking Strategy = "blocking"
 )
 
-// Phase names a step. A plan has each phase at most once, and begins with Check.
+// Phase names a step. A plan begins with Check. It has each phase at most once, except that on MySQL those from
+// Expand to Validate may come round a second time.
 type Phase string
 
 // The phases, in order.
@@ -111,6 +112,9 @@ const (
 	TableLock            HazardCode = "table-lock"
 	LastInsertID         HazardCode = "last-insert-id"
 	EarlySnowflakes      HazardCode = "early-snowflakes"
+	SecondCopy           HazardCode = "second-copy"
+	ForeignKeysOff       HazardCode = "foreign-keys-off"
+	OmittedIDs           HazardCode = "omitted-ids"
 )
 
 // HazardCodes lists every code.
@@ -118,6 +122,7 @@ func HazardCodes() []HazardCode {
 	return []HazardCode{
 		ColumnOrder, CachedStatements, RetryableErrors, IntegerFunctions, SequenceReaders, Publications, NarrowClients,
 		UndeclaredReferences, MaterializedViews, KeyRanges, TableLock, LastInsertID, EarlySnowflakes,
+		SecondCopy, ForeignKeysOff, OmittedIDs,
 	}
 }
 
