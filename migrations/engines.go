@@ -6,11 +6,14 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/internal/mysql"
 )
 
 // engineFor returns the migration engine of a database product, or nil if it has none.
 func engineFor(product dialect.Engine) engine.Engine {
 	switch product {
+	case dialect.MySQL, dialect.MariaDB:
+		return mysql.New(product)
 	default:
 		return nil
 	}

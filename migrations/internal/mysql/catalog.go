@@ -1,0 +1,182 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+)
+
+// catalog is one database, as far as a plan depends on it.
+type catalog struct {
+	product  dialect.Engine
+	tables   []*table
+	programs []program
+	// foreignChildren are the keys by which other databases' tables point into this one.
+	foreignChildren []foreignKey
+	server          server
+	// finished and unfinished hold the IDs of the migrations that the database has met.
+	finished, unfinished []string
+}
+
+type table struct {
+	name, kind, storageEngine string
+	rows, bytes               int64
+	columns                   []column
+	indexes                   []index
+	foreignKeys               []foreignKey
+	triggers                  []trigger // in firing order
+
+	// The rest is read only for the tables that a plan touches.
+	definition  definition
+	fingerprint fingerprint
+	histograms  []histogram
+	// unprintable names the checks whose text the server cannot print faithfully.
+	unprintable []string
+	// highest holds the largest value of each column that might hold too large a one.
+	highest map[string]uint64
+}
+
+type column struct {
+	name, dataType, fullType string
+	charset, collation       string
+	nullable, autoIncrement  bool
+	invisible                bool
+	expression               string // of a generated column
+}
+
+type index struct {
+	name                 string
+	unique, btree, inUse bool
+	parts                []indexPart
+}
+
+type indexPart struct {
+	column              string // empty for an expression
+	partial, descending bool
+}
+
+type foreignKey struct {
+	name, child, parent    string
+	columns, parentColumns []string
+	onDelete, onUpdate     string
+	// database is that of the other end, if it is not this one.
+	database string
+}
+
+type trigger struct {
+	name, timing, event, definer, body string
+	session                            session
+	// staleCollation means that the database's collation has changed since the trigger was made.
+	staleCollation bool
+}
+
+// program is a stored routine or an event.
+type program struct {
+	kind, name, body string
+	hidden           bool // this account may not read the body
+	narrowSignature  bool
+}
+
+type histogram struct {
+	column  string
+	buckets int
+}
+
+// fingerprint holds two hashes of a table's definition. The outline covers only the names of its columns,
+// foreign keys and triggers, which a migration does not change.
+type fingerprint struct{ outline, detail uint64 }
+
+// session is the settings that a trigger keeps from its creation.
+type session struct{ sqlMode, clientCharset, collation string }
+
+func (c *catalog) table(name string) *table {
+	if i := slices.IndexFunc(c.tables, func(t *table) bool { return t.name == name }); i >= 0 {
+		return c.tables[i]
+	}
+	return nil
+}
+
+// column ignores case, as the server does.
+func (t *table) column(name string) column {
+	if i := slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.name, name) }); i >= 0 {
+		return t.columns[i]
+	}
+	return column{}
+}
+
+func (t *table) String() string { return display(t.name) }
+
+func (t *table) columnName(column string) string {
+	return model.ColumnName{Table: model.Name{Table: t.name}, Column: column}.String()
+}
+
+func display(name string) string { return model.Name{Table: name}.String() }
+
+// wide reports whether the column has the type in which Snowflakes are stored.
+func (c column) wide() bool {
+	return c.dataType == "bigint" && !strings.Contains(c.fullType, "unsigned")
+}
+
+// acts reports whether the key changes child rows, and does not only forbid changes.
+func (k foreignKey) acts() bool { return acting(k.onDelete) || acting(k.onUpdate) }
+
+func acting(rule string) bool { return rule == "CASCADE" || rule == "SET NULL" }
+
+// keyTrigger returns the trigger that gives the column Snowflakes or demands them, whoever made it.
+func (t *table) keyTrigger(column string) (trigger, bool) {
+	for _, tr := range t.triggers {
+		isKeyTrigger := tr.requiresID() || mentions(tr.body, "snowkey_next_id")
+		if isKeyTrigger && tr.timing == "BEFORE" && tr.event == "INSERT" && mentions(tr.body, column) {
+			return tr, true
+		}
+	}
+	return trigger{}, false
+}
+
+func (t trigger) requiresID() bool { return strings.HasPrefix(t.name, requirePrefix) }
+
+// outline returns what the shared planner needs to find families.
+func (c *catalog) outline() model.Schema {
+	var schema model.Schema
+	for _, t := range c.tables {
+		outline := model.Table{Name: model.Name{Table: t.name}, Visible: true}
+		if i := slices.IndexFunc(t.indexes, func(x index) bool { return x.name == "PRIMARY" }); i >= 0 {
+			for _, part := range t.indexes[i].parts {
+				outline.PrimaryKey = append(outline.PrimaryKey, part.column)
+			}
+		}
+		for _, col := range t.columns {
+			integer := isIntegerType(col.dataType)
+			outline.Columns = append(outline.Columns, model.Column{
+				Name: col.name, Type: col.fullType, Integer: integer, Narrow: integer && col.dataType != "bigint",
+				Source: t.source(col, outline.PrimaryKey),
+			})
+		}
+		schema.Tables = append(schema.Tables, outline)
+		for _, key := range t.foreignKeys {
+			if key.database == "" && c.table(key.parent) != nil {
+				schema.ForeignKeys = append(schema.ForeignKeys, model.ForeignKey{
+					Child: outline.Name, Parent: model.Name{Table: key.parent},
+					ChildColumns: key.columns, ParentColumns: key.parentColumns,
+				})
+			}
+		}
+	}
+	return schema
+}
+
+func (t *table) source(col column, primaryKey []string) model.Source {
+	mayBeKey := col.autoIncrement || slices.Equal(primaryKey, []string{col.name})
+	if !mayBeKey || col.name == "my_row_id" && col.invisible { // MySQL adds that key for itself
+		return model.NoSource
+	}
+	if _, ok := t.keyTrigger(col.name); ok {
+		return model.Snowflake
+	}
+	if col.autoIncrement {
+		return model.Counter
+	}
+	return model.NoSource
+}

@@ -1,0 +1,131 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// The names of the two locks, as the files spell them. The first keeps runners apart, and the second says
+// which migration is running. Both are part of the stored format.
+const databaseLock = "CONCAT('snowkey.', LEFT(SHA2(DATABASE(), 256), 40))"
+
+func migrationLock(id string) string {
+	return "CONCAT('" + own(id, "") + "', LEFT(SHA2(DATABASE(), 256), 40))"
+}
+
+func releaseLocks(id string) string {
+	return "DO RELEASE_LOCK(" + migrationLock(id) + "),\n    RELEASE_LOCK(" + databaseLock + ")"
+}
+
+// Attach takes the runner's lock on conn.
+func (e Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (func(context.Context) error, error) {
+	restore, err := e.saveSession(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	var locked sql.NullBool
+	query := "SELECT GET_LOCK(" + databaseLock + ", 0) AND GET_LOCK(" + migrationLock(m.ID) + ", 1) IS NOT NULL"
+	if err := conn.QueryRowContext(ctx, query).Scan(&locked); err != nil {
+		return nil, err
+	}
+	if !locked.Bool {
+		return nil, engine.ErrBusy
+	}
+	return func(ctx context.Context) error {
+		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL")
+		if err == nil {
+			err = sweep(ctx, conn, m.ID)
+		}
+		return errors.Join(err, restore(ctx), execute(ctx, conn, releaseLocks(m.ID)))
+	}, nil
+}
+
+func execute(ctx context.Context, conn *sql.Conn, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep removes what a first step left when it refused. goose would never run that step's Down.
+func sweep(ctx context.Context, conn *sql.Conn, id string) error {
+	var done int
+	err := conn.QueryRowContext(ctx, "SELECT steps_done FROM "+own(id, controlTable)).Scan(&done)
+	if isAbsent(err) {
+		return nil
+	}
+	if err != nil || done > 0 {
+		return err
+	}
+	var drops []string
+	var name string
+	err = reader{conn: conn}.each(ctx, `
+		SELECT routine_name FROM information_schema.routines
+		WHERE routine_schema = DATABASE() AND routine_name REGEXP '^`+own(id, "")+`'`,
+		[]any{&name}, func() { drops = append(drops, "DROP PROCEDURE "+quote(name)) })
+	if err != nil {
+		return err
+	}
+	return execute(ctx, conn, append(drops, "DROP TABLE IF EXISTS "+own(id, "probe")+", "+own(id, controlTable))...)
+}
+
+func isAbsent(err error) bool {
+	const noSuchTable = 1146
+	return errors.Is(err, sql.ErrNoRows) || dialect.MySQLNumber(err) == noSuchTable
+}
+
+// SetPace stores the settings that are not zero. The server counts lock timeouts in whole seconds.
+func (Engine) SetPace(ctx context.Context, conn *sql.Conn, m plan.Manifest, pace engine.Pace) error {
+	in := func(unit, d time.Duration) sql.NullInt64 {
+		return sql.NullInt64{Int64: int64((max(d, 0) + unit - 1) / unit), Valid: d != 0}
+	}
+	const ms = time.Millisecond
+	_, err := conn.ExecContext(ctx, `UPDATE `+own(m.ID, controlTable)+`
+		SET batch_ms = COALESCE(?, batch_ms), pause_ms = COALESCE(?, pause_ms), max_lag_ms = COALESCE(?, max_lag_ms),
+			lock_timeout_s = COALESCE(?, lock_timeout_s), lock_wait_ms = COALESCE(?, lock_wait_ms)
+		WHERE id = 1`,
+		in(ms, pace.BatchTime), in(ms, pace.Pause), in(ms, pace.MaxLag), in(time.Second, pace.LockTimeout),
+		in(ms, pace.LockWait))
+	if isAbsent(err) { // the first step has been undone
+		return nil
+	}
+	return err
+}
+
+// State reads the control table, and asks the catalog about a swap that the table does not record yet.
+func (Engine) State(ctx context.Context, db *sql.DB, m plan.Manifest) (engine.State, error) {
+	var s engine.State
+	err := db.QueryRowContext(ctx, `
+		SELECT steps_done, IS_USED_LOCK(`+migrationLock(m.ID)+`) IS NOT NULL, object, rows_done,
+			GREATEST(rows_total, rows_done), IF(held_until > UTC_TIMESTAMP(6), held_for, waiting_for)
+		FROM `+own(m.ID, controlTable)).Scan(&s.Steps, &s.Running, &s.Object, &s.Done, &s.Total, &s.Waiting)
+	if isAbsent(err) {
+		return engine.State{}, nil
+	}
+	if err == nil && s.Steps < len(m.Phases) && m.Phases[s.Steps] == plan.Swap {
+		var swapped int
+		err = db.QueryRowContext(ctx, `
+			SELECT COUNT(*) FROM information_schema.tables
+			WHERE table_schema = DATABASE() AND table_name = '`+own(m.ID, witnessTable, s.Steps+1)+`'`).Scan(&swapped)
+		s.Steps += swapped
+	}
+	if err != nil {
+		return engine.State{}, fmt.Errorf("read the migration's state: %w", err)
+	}
+	if s.Object != "" {
+		s.Object = display(s.Object)
+	}
+	if !s.Running {
+		s.Waiting = ""
+	}
+	return s, nil
+}

@@ -1,0 +1,102 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"regexp"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// Engine implements [engine.Engine] and [engine.ReplicaWatcher].
+type Engine struct{ product dialect.Engine }
+
+// New returns the engine for [dialect.MySQL] or [dialect.MariaDB].
+func New(product dialect.Engine) Engine { return Engine{product} }
+
+// Plan reads the database and plans its migration.
+func (e Engine) Plan(ctx context.Context, db *sql.DB, request plan.Request) (*plan.Plan, error) {
+	var s *scope
+	err := e.withOwnSession(ctx, db, func(conn *sql.Conn) error {
+		r, err := readCatalog(ctx, conn, e.product)
+		if err != nil {
+			return err
+		}
+		if len(r.unfinished) > 0 {
+			return model.Problem{
+				Object: "migration " + r.unfinished[0], Cause: "is half run in this database",
+				Remedy: "finish it with up, or undo it with down",
+			}
+		}
+		if s, err = newScope(r.catalog, request); err != nil {
+			return err
+		}
+		return r.readDetails(ctx, s)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.plan()
+}
+
+// Goose returns goose's dialect, and the migration's version table.
+func (Engine) Goose(id string) (goose.Dialect, string) {
+	return goose.DialectMySQL, own(id, versionTable)
+}
+
+// Prepare refuses an account that lacks a privilege on the database.
+func (e Engine) Prepare(ctx context.Context, db *sql.DB) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return reader{conn, &catalog{product: e.product}}.readServer(ctx)
+}
+
+// The errors that the files raise themselves. The numbers are part of the stored format.
+const (
+	errRefused     = 45001
+	errBusy        = 45002
+	errReconnected = 45003
+)
+
+var driverDecoration = regexp.MustCompile(`^.*?Error \d{4,5}(?: \(\w{5}\))?: `)
+
+// Classify sorts an error by the server's number for it.
+func (Engine) Classify(err error) (engine.Failure, string) {
+	message := driverDecoration.ReplaceAllString(err.Error(), "")
+	switch dialect.MySQLNumber(err) {
+	case errRefused, 1044, 1142, 1143, 1227, 1370, 1419, 1449: // the last seven: a privilege or a definer is missing
+		return engine.Refusal, message
+	case errBusy:
+		return engine.Busy, message
+	case 1205, 1213: // lock timeout, deadlock
+		return engine.Contention, message
+	case errReconnected, 1053, 1927, 4031: // shutdown, killed, idle
+		return engine.Disconnected, message
+	case 0:
+		if lostConnection(err) {
+			return engine.Disconnected, message
+		}
+	}
+	return engine.Fatal, message
+}
+
+// go-sql-driver's ErrInvalidConn cannot be named without linking the driver.
+var invalidConnection = regexp.MustCompile(`\binvalid connection\b`)
+
+func lostConnection(err error) bool {
+	_, isNetwork := errors.AsType[net.Error](err)
+	return isNetwork || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || invalidConnection.MatchString(err.Error())
+}

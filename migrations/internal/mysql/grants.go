@@ -1,0 +1,103 @@
+package mysql
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+)
+
+// grants are the privileges that hold throughout one database. Grants on single tables do not count, since a
+// migration makes tables of its own.
+type grants map[string]bool
+
+const allPrivileges = "ALL PRIVILEGES"
+
+var (
+	databasePrivileges = []string{
+		"SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "DROP", "ALTER", "REFERENCES", "TRIGGER", "LOCK TABLES",
+		"CREATE ROUTINE", "ALTER ROUTINE", "EXECUTE",
+	}
+	grantLine = regexp.MustCompile("^(GRANT|REVOKE) ([A-Z_, ]+) ON (\\*|`(?:[^`]|``)+`)\\.\\* (?:TO|FROM) ")
+)
+
+// parseGrants reads SHOW GRANTS, which covers the session's active roles too.
+func parseGrants(lines []string, database string) grants {
+	g := grants{}
+	for _, line := range lines {
+		match := grantLine.FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		global := match[3] == "*"
+		if !global && !matchesDatabase(token{kind: quotedName, raw: match[3]}.name(), database) {
+			continue
+		}
+		privileges := strings.Split(strings.ReplaceAll(match[2], ", ", ","), ",")
+		if slices.Contains(privileges, allPrivileges) {
+			if privileges = databasePrivileges; global {
+				privileges = append(slices.Clone(privileges), "SUPER")
+			}
+		}
+		for _, privilege := range privileges {
+			g[privilege] = match[1] == "GRANT"
+		}
+	}
+	return g
+}
+
+// matchesDatabase applies a grant's database name, which is a LIKE pattern.
+func matchesDatabase(pattern, database string) bool {
+	expression := strings.NewReplacer(`\\_`, "_", `\\%`, "%", "_", ".", "%", ".*").Replace(regexp.QuoteMeta(pattern))
+	matched, err := regexp.MatchString("^"+expression+"$", database)
+	return err == nil && matched
+}
+
+// checkDatabaseGrants comes before all else: without them the catalog hides triggers and foreign keys.
+func (s server) checkDatabaseGrants() error {
+	missing := slices.DeleteFunc(slices.Clone(databasePrivileges), func(p string) bool { return s.grants[p] })
+	if len(missing) == 0 {
+		return nil
+	}
+	list := strings.Join(missing, ", ")
+	return model.Problem{
+		Object: "account " + s.account, Cause: "lacks " + list + " on the database",
+		Remedy: "run GRANT " + list + " ON " + quote(s.database) + ".* TO " + quoteAccount(s.account),
+	}
+}
+
+// checkTriggerGrants checks what it takes to create triggers, and to create the users' own again.
+func (s *scope) checkTriggerGrants(problems *model.Problems) {
+	server := s.catalog.server
+	if server.grants["SUPER"] {
+		return
+	}
+	account := "account " + server.account
+	if server.binlogFormat != "" && !server.trustsCreators && (len(s.rounds) > 0 || len(s.switched) > 0) {
+		problems.Add(account, "may not create triggers while the binary log is on",
+			"run SET GLOBAL log_bin_trust_function_creators = 1, or GRANT SUPER ON *.* TO "+quoteAccount(server.account))
+	}
+	privilege := "SET_ANY_DEFINER"
+	if s.catalog.product == dialect.MariaDB {
+		privilege = "SET USER"
+	}
+	for _, t := range s.rebuilt() {
+		for _, tr := range t.triggers {
+			if tr.definer != server.account && !server.grants[privilege] {
+				problems.Add(account, "may not re-create trigger "+display(tr.name)+", which belongs to "+tr.definer,
+					"run GRANT "+privilege+" ON *.* TO "+quoteAccount(server.account))
+			}
+		}
+	}
+}
+
+// quoteAccount quotes user@host. MariaDB gives a role as name@.
+func quoteAccount(account string) string {
+	at := strings.LastIndexByte(account, '@')
+	if at < 0 || at == len(account)-1 {
+		return quote(strings.TrimSuffix(account, "@"))
+	}
+	return literal(account[:at]) + "@" + literal(account[at+1:])
+}

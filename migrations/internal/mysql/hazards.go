@@ -1,0 +1,160 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+func (s *scope) hazards() []plan.Hazard {
+	var hazards []plan.Hazard
+	add := func(code plan.HazardCode, objects []string, summary string) {
+		if len(objects) > 0 {
+			hazards = append(hazards, plan.Hazard{Code: code, Summary: summary, Objects: objects})
+		}
+	}
+	var keys, counted []string
+	for _, k := range s.switched {
+		name := k.table.columnName(k.column)
+		if keys = append(keys, name); k.replaces == "" && k.table.column(k.column).autoIncrement {
+			counted = append(counted, name)
+		}
+	}
+
+	add(plan.RetryableErrors, mapped(s.rebuilt(), (*table).String), "While these tables are copied and swapped, a "+
+		"transaction that uses them may fail with a deadlock (1213) or a lock timeout (1205). The application must "+
+		"roll it back and run it again.")
+	if len(s.rounds) > 1 {
+		add(plan.SecondCopy, mapped(s.rounds[1], (*table).String), "MySQL cannot give a check its name back without "+
+			"copying its table, so these tables are copied and swapped a second time, online.")
+	}
+	if s.strategy == plan.Blocking && s.request.Strategy == plan.Blocking {
+		add(plan.TableLock, mapped(s.altered(), (*table).String),
+			"These tables can be neither read nor written until all of them have been rewritten.")
+		add(plan.ForeignKeysOff, mapped(s.widenedForeignKeys(), func(k foreignKey) string { return display(k.name) }),
+			"These foreign keys are dropped and added again under the lock. If the server stops or the session is "+
+				"killed in between, they are missing until up runs again.")
+	}
+	add(plan.EarlySnowflakes, counted, "No writer may supply a Snowflake before the switch. It would move the "+
+		"AUTO_INCREMENT counter, which would then hand out the IDs that the writer's generator is about to.")
+	if s.request.RequireIDs {
+		add(plan.OmittedIDs, keys, "From the switch on, an insert that omits one of these keys fails, whether it comes "+
+			"from the application, a trigger or a routine.")
+	}
+	if len(counted) > 0 {
+		add(plan.LastInsertID, slices.Concat(counted, s.programsWhere(usesLastInsertID)), "After the switch, SQL's "+
+			"LAST_INSERT_ID() does not return the new key, and the IDs of a multi-row insert cannot be worked out from "+
+			"the first. The driver's LastInsertId is right for a single row.")
+	}
+	if len(keys) > 0 {
+		add(plan.IntegerFunctions, slices.Concat(s.programsWhere(s.mayNarrow), s.narrowExpressions()),
+			"These use a migrated table or key beside an integer type that cannot hold a Snowflake.")
+		add(plan.KeyRanges, s.keyRanges(), "These depend on the value of a key, and may reject a Snowflake or put "+
+			"every new row in one partition.")
+	}
+	return append(hazards, plan.CommonHazards(s.selection, keys)...)
+}
+
+// programsWhere names the routines, events and triggers that pass a test or cannot be read. A trigger's
+// table counts as part of its body.
+func (s *scope) programsWhere(test func(program) bool) []string {
+	programs := slices.Clone(s.catalog.programs)
+	for _, t := range s.catalog.tables {
+		for _, tr := range t.triggers {
+			programs = append(programs, program{kind: "trigger", name: tr.name, body: quote(t.name) + " " + tr.body})
+		}
+	}
+	var names []string
+	for _, p := range programs {
+		if name := p.kind + " " + display(p.name); p.hidden {
+			names = append(names, name+" (this account may not read it)")
+		} else if test(p) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// usesLastInsertID looks inside strings too, since they may be prepared.
+func usesLastInsertID(p program) bool {
+	body := strings.ToLower(p.body)
+	return strings.Contains(body, "last_insert_id") || strings.Contains(body, "@@identity")
+}
+
+func (s *scope) mayNarrow(p program) bool {
+	var narrow, usesFamily bool
+	members := s.selection.Members()
+	for _, t := range code(p.body, "") {
+		narrow = narrow || t.kind == word && isIntegerType(t.raw) && !t.is("bigint")
+		for _, member := range members {
+			usesFamily = usesFamily || strings.EqualFold(t.name(), member.Table.Table)
+		}
+	}
+	return usesFamily && (narrow || p.narrowSignature)
+}
+
+func (s *scope) narrowExpressions() []string {
+	var names []string
+	for _, member := range s.selection.Members() {
+		t := s.catalog.table(member.Table.Table)
+		for _, c := range t.columns {
+			name := "generated column " + t.columnName(c.name)
+			if c.dataType != "bigint" && mentions(c.expression, member.Column) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (s *scope) keyRanges() []string {
+	var names []string
+	for _, member := range s.selection.Members() {
+		t := s.catalog.table(member.Table.Table)
+		for _, c := range t.definition.checks {
+			if mentions(c.clause, member.Column) {
+				names = append(names, fmt.Sprintf("check %s on %s", display(c.name), t))
+			}
+		}
+		if slices.Contains(t.definition.unknown, "PARTITION BY") {
+			names = append(names, "the partitions of "+t.String())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (s *scope) notes() []string {
+	var notes []string
+	for _, skipped := range s.selection.Skipped {
+		notes = append(notes, skipped.Error())
+	}
+	for _, t := range s.rebuilt() {
+		if len(s.widened[t]) == 0 {
+			notes = append(notes, t.String()+" has nothing to widen, but is copied too since it points at a table that is")
+		}
+		for _, tr := range t.triggers {
+			if strings.ReplaceAll(forGoose(tr.body, tr.session.sqlMode), "/*!*/", "") != tr.body {
+				notes = append(notes, "trigger "+display(tr.name)+" keeps its meaning, but some line breaks in its body "+
+					"are respelled so that goose can read them")
+			}
+		}
+	}
+	if server := s.catalog.server; len(s.switched) > 0 {
+		notes = append(notes, "the switch's triggers run as the account that runs the migration; keep that account")
+		if !server.installed || !server.hasGenerator && !s.request.RequireIDs {
+			notes = append(notes, "run snowkey init --nodes A-B on each database before up")
+		}
+	}
+	return notes
+}
+
+func mapped[T any](items []T, convert func(T) string) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = convert(item)
+	}
+	return texts
+}

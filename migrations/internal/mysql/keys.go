@@ -1,0 +1,94 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+)
+
+// rekeying is an ALTER TABLE that adds foreign keys, one of which is named Added.
+type rekeying struct {
+	Table, Quoted, Added string
+	Clauses              []string
+	Drops                []string // for a plain ALTER, which drops the keys in a statement of its own
+}
+
+// parentCheck finds the rows of a shadow, n, that have no row in a parent, p.
+type parentCheck struct{ Brief, Table, Match, Missing string }
+
+// addKey returns the clause that adds k under a name, pointing at a quoted table.
+func (b *builder) addKey(k foreignKey, name, parent string) string {
+	clause := fmt.Sprintf("ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (%s)",
+		quote(name), quoteAll(k.columns), parent, quoteAll(k.parentColumns))
+	// Spelling out the rule that a server reports by default would change what it reports.
+	unspoken := "NO ACTION"
+	if b.catalog.product == dialect.MariaDB {
+		unspoken = "RESTRICT"
+	}
+	if k.onDelete != unspoken {
+		clause += " ON DELETE " + k.onDelete
+	}
+	if k.onUpdate != unspoken {
+		clause += " ON UPDATE " + k.onUpdate
+	}
+	return clause
+}
+
+func dropKey(name string) string { return "DROP FOREIGN KEY " + quote(name) }
+
+// link plans the shadows' foreign keys. Each passes through three forms: loose while the copy runs, exact under
+// a name of ours until the original is gone, and then under its own.
+func (b *builder) link(shadows []*shadow) {
+	var names []string
+	for _, s := range shadows {
+		for _, k := range s.table.foreignKeys {
+			names = append(names, k.name)
+		}
+	}
+	// InnoDB applies a table's foreign keys in the order of their names, and the outcome can depend on it.
+	slices.Sort(names)
+
+	for _, s := range shadows {
+		s.Tighten = rekeying{Table: s.Shadow, Quoted: s.Shadow}
+		s.Restore = rekeying{Table: s.Name, Quoted: s.Original}
+		for _, k := range s.table.foreignKeys {
+			number := fmt.Sprintf("%04d_%d", slices.Index(names, k.name)+1, s.Number)
+			looseName, exactName := b.own("loose")+number, b.own("key")+number
+			finalParent := quote(k.database, k.parent)
+			parent := finalParent
+			if i := slices.IndexFunc(shadows, func(p *shadow) bool { return k.database == "" && p.Name == k.parent }); i >= 0 {
+				parent = shadows[i].Shadow
+			} else {
+				s.PointsOutside = true
+			}
+
+			if loose := k; k.acts() {
+				if s.Cyclic && !acting(k.onDelete) { // a row that missed a cascade must not hold on to its parent
+					loose.onDelete = "CASCADE"
+				}
+				s.LooseKeys = append(s.LooseKeys, b.addKey(loose, looseName, parent))
+				s.Tighten.Clauses = append(s.Tighten.Clauses, dropKey(looseName))
+			}
+			s.Tighten.Added, s.Restore.Added = exactName, k.name
+			s.Tighten.Clauses = append(s.Tighten.Clauses, b.addKey(k, exactName, parent))
+			s.Restore.Clauses = append(s.Restore.Clauses, dropKey(exactName), b.addKey(k, k.name, finalParent))
+			s.Parents = append(s.Parents, newParentCheck(k, parent))
+		}
+		if len(s.Parents) > 0 {
+			const online = "ALGORITHM = INPLACE, LOCK = NONE"
+			s.Tighten.Clauses, s.Restore.Clauses = append(s.Tighten.Clauses, online), append(s.Restore.Clauses, online)
+		}
+	}
+}
+
+func newParentCheck(k foreignKey, parent string) parentCheck {
+	var match, missing []string
+	for i, c := range k.columns {
+		match = append(match, "p."+quote(k.parentColumns[i])+" = n."+quote(c))
+		missing = append(missing, "n."+quote(c)+" IS NOT NULL")
+	}
+	missing = append(missing, "p."+quote(k.parentColumns[0])+" IS NULL")
+	return parentCheck{brief(k.name), parent, strings.Join(match, " AND "), strings.Join(missing, " AND ")}
+}

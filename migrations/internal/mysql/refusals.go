@@ -1,0 +1,170 @@
+package mysql
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+const (
+	useBlocking = "use --strategy blocking"
+	widenByHand = "change its key columns to BIGINT yourself, and plan again"
+)
+
+// refusals returns every reason for which the decided plan cannot be made.
+func (s *scope) refusals() model.Problems {
+	var problems model.Problems
+	if s.catalog.server.binlogFormat == "STATEMENT" {
+		problems.Add("binlog_format", "is STATEMENT, under which a replica would not get the same rows",
+			"set it to ROW, and let the application reconnect")
+	}
+	s.checkTriggerGrants(&problems)
+	for _, t := range s.changed() {
+		s.checkValues(t, &problems)
+		checkNames(t, &problems)
+	}
+	for _, t := range s.altered() {
+		s.checkColumns(t, &problems)
+		s.checkParents(t, &problems)
+		if t.kind != "BASE TABLE" {
+			problems.Add(t.String(), "is system-versioned", widenByHand)
+		}
+	}
+	for _, t := range s.rebuilt() {
+		s.checkShadow(t, &problems)
+		checkTriggers(t, &problems)
+	}
+	for _, k := range s.catalog.foreignChildren {
+		parent := s.catalog.table(k.parent)
+		if len(s.widened[parent]) > 0 || slices.Contains(s.rebuilt(), parent) {
+			problems.Add("foreign key "+display(k.name), fmt.Sprintf("points at %s from %s, in another database",
+				parent, model.Name{Schema: k.database, Table: k.child}),
+				"drop it, widen its columns, and add it again after the migration")
+		}
+	}
+	return problems
+}
+
+func (s *scope) checkValues(t *table, problems *model.Problems) {
+	server := s.catalog.server
+	newest, err := server.layout.LastID(server.now)
+	for _, c := range t.columns {
+		switch highest := t.highest[c.name]; {
+		case highest > math.MaxInt64:
+			problems.Add(t.columnName(c.name), fmt.Sprintf("holds %d, which is above 2^63-1 and fits no signed BIGINT",
+				highest), "give those rows smaller keys first")
+		case !s.switches(t, c.name):
+		case err != nil:
+			problems.Add("layout "+server.layout.String(), "has no IDs for today", "run snowkey init with another layout")
+		case int64(highest) > newest:
+			problems.Add(t.columnName(c.name), fmt.Sprintf("holds %d, which is above today's Snowflakes", highest),
+				"give those rows smaller keys, choose a layout with an earlier epoch, or use --widen-only")
+		}
+	}
+}
+
+func (s *scope) checkColumns(t *table, problems *model.Problems) {
+	for _, name := range s.widened[t] {
+		c := t.column(name)
+		if c.expression != "" {
+			problems.Add(t.columnName(name), "is a generated column", "make it a plain column first")
+		}
+		if strings.Contains(c.fullType, "zerofill") {
+			problems.Add(t.columnName(name), "is ZEROFILL, which a signed BIGINT cannot be", "remove ZEROFILL first")
+		}
+	}
+}
+
+// checkParents refuses a column that has a second parent outside the families: the two could not stay one type.
+func (s *scope) checkParents(t *table, problems *model.Problems) {
+	for _, k := range t.foreignKeys {
+		parent := s.catalog.table(k.parent)
+		for i, c := range k.columns {
+			if s.widens(t, c) && (k.database != "" || !s.widens(parent, k.parentColumns[i])) {
+				name := model.Name{Schema: k.database, Table: k.parent}
+				problems.Add(t.columnName(c), fmt.Sprintf("also refers to %s, which is not being widened", name),
+					"migrate that table too, or drop foreign key "+display(k.name))
+			}
+		}
+	}
+}
+
+func (s *scope) checkShadow(t *table, problems *model.Problems) {
+	if t.storageEngine != "InnoDB" {
+		problems.Add(t.String(), "uses the "+t.storageEngine+" engine, so its rows and their copies cannot commit together",
+			"convert it to InnoDB, or "+useBlocking)
+		return
+	}
+	if _, cursor := t.walkingKey(); cursor == nil {
+		problems.Add(t.String(), "has no primary key, or unique key of NOT NULL columns, that begins with a whole "+
+			"number, string or time", "add one, or "+useBlocking)
+	}
+	for _, clause := range t.definition.unknown {
+		problems.Add(t.String(), "has "+clause+", which the online strategy does not carry over", useBlocking)
+	}
+	for _, name := range t.unprintable {
+		problems.Add("check "+display(name), "holds characters that the server cannot print",
+			"write them as a hexadecimal literal, or "+useBlocking)
+	}
+	for _, k := range t.foreignKeys {
+		if k.database == "" && s.catalog.table(k.parent) == nil {
+			problems.Add("foreign key "+display(k.name), "points at "+display(k.parent)+", which does not exist", "drop it")
+		}
+		checkSuffix(k.name, t.name+foreignKeyInfix, problems)
+	}
+	for _, c := range t.definition.checks {
+		checkSuffix(c.name, t.name+checkInfix, problems)
+	}
+}
+
+// checkSuffix refuses a constraint that the server renames with its table, if the new name would be too long.
+func checkSuffix(name, prefix string, problems *model.Problems) {
+	if suffix, ok := strings.CutPrefix(name, prefix); ok && len(suffix) > maxConstraintSuffix {
+		problems.Add("constraint "+display(name), "has a name that would grow too long when its table is renamed",
+			"give it a name that does not begin with "+prefix+", or "+useBlocking)
+	}
+}
+
+func checkTriggers(t *table, problems *model.Problems) {
+	for _, tr := range t.triggers {
+		object := "trigger " + display(tr.name)
+		switch {
+		case hasMode(tr.session.sqlMode, "ORACLE"):
+			problems.Add(object, "was written for sql_mode ORACLE", "rewrite it, or "+useBlocking)
+		case tr.staleCollation:
+			problems.Add(object, "was made under another collation of the database, which a new trigger cannot have",
+				"create it again, or "+useBlocking)
+		case tr.body == "" || plan.CheckParsable(forGoose(tr.body, tr.session.sqlMode)) != nil:
+			problems.Add(object, "has a body that a goose file cannot hold", "simplify it, or "+useBlocking)
+		}
+	}
+}
+
+// checkNames refuses the few names that goose would alter. SQL has no way to escape a line break in a name.
+func checkNames(t *table, problems *model.Problems) {
+	names := []string{t.name}
+	for _, c := range t.columns {
+		names = append(names, c.name)
+	}
+	for _, x := range t.indexes {
+		names = append(names, x.name)
+	}
+	for _, k := range t.foreignKeys {
+		names = append(names, k.name, k.parent)
+	}
+	for _, tr := range t.triggers {
+		names = append(names, tr.name)
+	}
+	for _, c := range t.definition.checks {
+		names = append(names, c.name)
+	}
+	for _, name := range names {
+		if plan.CheckParsable(quote(name)) != nil {
+			problems.Add(fmt.Sprintf("the name %q", name), "has a line break that a goose file cannot hold", "rename it")
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// round is one pass of the online strategy, from new shadows to the end of the old tables.
+type round struct {
+	*builder
+	first  bool
+	tables []*table
+	groups []shadowGroup
+
+	Expand, Copy, Verify, Swap, Validate int       // the steps' numbers
+	Shadows                              []*shadow // parents first
+	StandIns                             []standIn
+}
+
+// shadowGroup is a [group] as the templates need it.
+type shadowGroup struct {
+	Step        int
+	Shadows     []*shadow
+	needsRepair bool
+}
+
+// standIn is a copy of a user's trigger on a shadow. A trigger follows its table through a rename and its
+// name is unique in the database, so the stand-in bridges the time until the original can be made again.
+type standIn struct {
+	Number      int
+	NameLiteral string
+	Body        string
+	original    trigger
+	shadow      *shadow
+}
+
+func (b *builder) newRound(index int) *round {
+	expand := 2 + index*stepsInRound
+	r := &round{
+		builder: b, first: index == 0, tables: b.rounds[index],
+		Expand: expand, Copy: expand + 1, Verify: expand + 2, Swap: expand + 3, Validate: expand + 4,
+	}
+	for _, g := range groupTables(r.tables) {
+		copied := shadowGroup{Step: r.Copy, needsRepair: g.needsRepair()}
+		for _, t := range g.tables {
+			s := b.newShadow(t, len(r.Shadows)+1)
+			s.Step, s.Cyclic = r.Copy, g.cyclic
+			b.alter(s, r.first)
+			r.Shadows, copied.Shadows = append(r.Shadows, s), append(copied.Shadows, s)
+			for _, tr := range t.triggers {
+				name := literal(tr.name)
+				if hasMode(tr.session.sqlMode, "NO_BACKSLASH_ESCAPES") {
+					name = strings.ReplaceAll(name, `\\`, `\`)
+				}
+				r.StandIns = append(r.StandIns, standIn{len(r.StandIns) + 1, name, strings.TrimSuffix(tr.body, ";"), tr, s})
+			}
+		}
+		r.groups = append(r.groups, copied)
+	}
+	b.link(r.Shadows)
+	return r
+}
+
+// ChildrenFirst returns the shadows in the order in which they are taken down.
+func (r *round) ChildrenFirst() []*shadow {
+	shadows := slices.Clone(r.Shadows)
+	slices.Reverse(shadows)
+	return shadows
+}
+
+// WorkTables lists the tables that exist from expand until the swap.
+func (r *round) WorkTables() []string {
+	shadows := mapped(r.ChildrenFirst(), func(s *shadow) string { return s.Shadow })
+	return append(shadows, r.own("gate"), r.own("open_gate"), r.own(progressTable))
+}
+
+// Checkpoint lists the columns that hold the last key copied.
+func (r *round) Checkpoint() []string {
+	widest := slices.MaxFunc(r.Shadows, func(a, b *shadow) int { return len(a.Cursor) - len(b.Cursor) })
+	return mapped(widest.Cursor, func(c cursorColumn) string { return fmt.Sprint("key", c.N) })
+}
+
+// TriggerCount is how many triggers of the migration's own exist just before the swap.
+func (r *round) TriggerCount() int { return len(mirroredEvents)*len(r.Shadows) + len(r.StandIns) }
+
+// mirroredEvents is in the order of creation: no row may reach a shadow before its deletion would.
+var mirroredEvents = []string{"DELETE", "UPDATE", "INSERT"}
+
+// mirrors come before the user's triggers, which may write rows that depend on the one being mirrored.
+func (r *round) mirrors(s *shadow) []newTrigger {
+	var mirrors []newTrigger
+	for _, event := range mirroredEvents {
+		mirror := newTrigger{table: s.Name, trigger: trigger{
+			name: r.own(strings.ToLower(event), s.Number), timing: "AFTER", event: event,
+			body: r.render("mirror "+event, s), session: ownSession,
+		}}
+		if i := slices.IndexFunc(s.table.triggers, mirror.firesWith); i >= 0 {
+			mirror.precedes = s.table.triggers[i].name
+		}
+		mirrors = append(mirrors, mirror)
+	}
+	return mirrors
+}
+
+func (t trigger) firesWith(other trigger) bool {
+	return t.timing == other.timing && t.event == other.event
+}
+
+func (r *round) standInTrigger(in standIn) newTrigger {
+	t := newTrigger{trigger: in.original, table: in.shadow.Shadow}
+	t.name, t.body = r.own("stand_in", in.Number), r.render("stand-in", in)
+	return t
+}
+
+// restoredTrigger goes before the next of its kind, which has been restored already. So the order of firing
+// is the original one at every moment.
+func (r *round) restoredTrigger(in standIn) newTrigger {
+	t := newTrigger{trigger: in.original, table: in.shadow.Name}
+	if in.Number < len(r.StandIns) {
+		if next := r.StandIns[in.Number]; next.shadow == in.shadow && next.original.firesWith(in.original) {
+			t.precedes = next.original.name
+		}
+	}
+	return t
+}

@@ -1,0 +1,164 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// A plain ALTER of this much takes a few tenths of a second.
+const (
+	briefRows  = 20_000
+	briefBytes = 16 << 20
+)
+
+// scope is what a request comes to in one catalog.
+type scope struct {
+	catalog   *catalog
+	request   plan.Request
+	selection model.Selection
+
+	widened  map[*table][]string // in column order
+	switched []key
+	strategy plan.Strategy
+	// rounds holds the tables that each pass of the online strategy rebuilds. See [scope.decide].
+	rounds [][]*table
+}
+
+// key is a column that gets a trigger at the switch.
+type key struct {
+	table  *table
+	column string
+	// replaces is the trigger of the other mode, which an earlier migration left.
+	replaces string
+}
+
+func newScope(c *catalog, request plan.Request) (*scope, error) {
+	selection, err := c.outline().Select(request.Tables, request.Refs)
+	if err != nil {
+		return nil, err
+	}
+	s := &scope{catalog: c, request: request, selection: selection, widened: map[*table][]string{}}
+	members := selection.Members()
+	for _, t := range c.tables {
+		for _, col := range t.columns {
+			if !col.wide() && slices.Contains(members, model.ColumnName{Table: model.Name{Table: t.name}, Column: col.name}) {
+				s.widened[t] = append(s.widened[t], col.name)
+			}
+		}
+	}
+	for _, family := range selection.Families {
+		k := key{table: c.table(family.Key.Table.Table), column: family.Key.Column}
+		existing, exists := k.table.keyTrigger(k.column)
+		if k.replaces = existing.name; !request.WidenOnly && (!exists || existing.requiresID() != request.RequireIDs) {
+			s.switched = append(s.switched, k)
+		}
+	}
+	return s, nil
+}
+
+// decide settles the strategy, once the tables' details have been read.
+//
+// On MySQL a check's name is unique in the database, and renaming one means copying its table. A shadow's
+// checks must go by other names while the original exists, so a second pass gives them their own again.
+func (s *scope) decide() {
+	if s.strategy = s.request.Strategy; s.strategy == plan.Auto {
+		var rows, bytes int64
+		for _, t := range s.altered() {
+			rows, bytes = rows+t.rows, bytes+t.bytes
+		}
+		if s.strategy = plan.Online; rows <= briefRows && bytes <= briefBytes && len(s.widenedForeignKeys()) == 0 {
+			s.strategy = plan.Blocking
+		}
+	}
+	if s.strategy == plan.Blocking || len(s.widened) == 0 {
+		return
+	}
+	s.rounds = [][]*table{s.withChildren(s.altered())}
+	renamed := slices.DeleteFunc(slices.Clone(s.rounds[0]), func(t *table) bool { return len(s.namedChecks(t)) == 0 })
+	if len(renamed) > 0 {
+		s.rounds = append(s.rounds, s.withChildren(renamed))
+	}
+}
+
+// namedChecks returns the checks whose names a shadow cannot share, and that a rename does not carry over.
+func (s *scope) namedChecks(t *table) []check {
+	return slices.DeleteFunc(slices.Clone(t.definition.checks), func(c check) bool {
+		return s.catalog.product == dialect.MariaDB || strings.HasPrefix(c.name, t.name+checkInfix)
+	})
+}
+
+func (s *scope) widens(t *table, column string) bool { return slices.Contains(s.widened[t], column) }
+
+func (s *scope) switches(t *table, column string) bool {
+	return slices.ContainsFunc(s.switched, func(k key) bool { return k.table == t && k.column == column })
+}
+
+func (s *scope) hasKey(t *table) bool {
+	return slices.ContainsFunc(s.switched, func(k key) bool { return k.table == t })
+}
+
+func (s *scope) tablesWhere(keep func(*table) bool) []*table {
+	return slices.DeleteFunc(slices.Clone(s.catalog.tables), func(t *table) bool { return !keep(t) })
+}
+
+// altered returns the tables that have a column to widen.
+func (s *scope) altered() []*table {
+	return s.tablesWhere(func(t *table) bool { return len(s.widened[t]) > 0 })
+}
+
+// rebuilt returns the tables that get a shadow.
+func (s *scope) rebuilt() []*table {
+	if len(s.rounds) == 0 {
+		return nil
+	}
+	return s.rounds[0]
+}
+
+// changed returns the tables that the decided plan changes.
+func (s *scope) changed() []*table {
+	return s.tablesWhere(func(t *table) bool {
+		return len(s.widened[t]) > 0 || s.hasKey(t) || slices.Contains(s.rebuilt(), t)
+	})
+}
+
+// touched returns the tables that either strategy might change.
+func (s *scope) touched() []*table {
+	shadowed := s.withChildren(s.altered())
+	return s.tablesWhere(func(t *table) bool { return s.hasKey(t) || slices.Contains(shadowed, t) })
+}
+
+// withChildren adds every table that points at one of the tables, directly or not. A foreign key follows its
+// parent through a rename, so only a child that is exchanged in the same statement is never without one.
+func (s *scope) withChildren(tables []*table) []*table {
+	in := map[string]bool{}
+	for _, t := range tables {
+		in[t.name] = true
+	}
+	for grew := true; grew; {
+		grew = false
+		for _, t := range s.catalog.tables {
+			pointsIn := func(k foreignKey) bool { return k.database == "" && in[k.parent] }
+			if !in[t.name] && slices.ContainsFunc(t.foreignKeys, pointsIn) {
+				in[t.name], grew = true, true
+			}
+		}
+	}
+	return s.tablesWhere(func(t *table) bool { return in[t.name] })
+}
+
+// widenedForeignKeys returns the keys that a plain ALTER would have to drop first.
+func (s *scope) widenedForeignKeys() []foreignKey {
+	var keys []foreignKey
+	for _, t := range s.altered() {
+		for _, k := range t.foreignKeys {
+			if slices.ContainsFunc(k.columns, func(c string) bool { return s.widens(t, c) }) {
+				keys = append(keys, k)
+			}
+		}
+	}
+	return keys
+}

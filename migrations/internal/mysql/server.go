@@ -1,0 +1,69 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+)
+
+// server is the settings, the account and the time under which a plan is made.
+type server struct {
+	database, account string
+	grants            grants
+	binlogFormat      string // empty if the binary log is off
+	trustsCreators    bool
+	// layout is the default one if snowkey init has not run.
+	layout                  idgen.Layout
+	installed, hasGenerator bool
+	now                     time.Time
+}
+
+var errNoDatabase = model.Problem{
+	Object: "the connection", Cause: "has no default database", Remedy: "name one in the DSN",
+}
+
+func (r reader) readServer(ctx context.Context) error {
+	s := &r.server
+	var database sql.NullString
+	err := r.conn.QueryRowContext(ctx, `
+		SELECT DATABASE(), CURRENT_USER(), IF(@@log_bin, @@global.binlog_format, ''), @@log_bin_trust_function_creators`).
+		Scan(&database, &s.account, &s.binlogFormat, &s.trustsCreators)
+	if err != nil {
+		return err
+	}
+	if s.database = database.String; !database.Valid {
+		return errNoDatabase
+	}
+	var lines []string
+	var line string
+	if err := r.each(ctx, "SHOW GRANTS", []any{&line}, func() { lines = append(lines, line) }); err != nil {
+		return err
+	}
+	s.grants = parseGrants(lines, s.database)
+	return s.checkDatabaseGrants()
+}
+
+func (r reader) readKit(ctx context.Context) error {
+	settings, err := kit.Read(ctx, r.conn, r.product)
+	if errors.Is(err, idgen.ErrNotInstalled) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r.server.layout, r.server.installed = settings.Layout, true
+	r.server.hasGenerator, err = kit.Applied(ctx, r.conn, r.product, kit.GeneratorVersion)
+	return err
+}
+
+func (r reader) readClock(ctx context.Context) error {
+	var ms int64
+	err := r.conn.QueryRowContext(ctx, "SELECT FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000)").Scan(&ms)
+	r.server.now = time.UnixMilli(ms)
+	return err
+}

@@ -1,0 +1,179 @@
+{{/* A table's two hashes, given an expression for its name. They hold nothing that differs between shards. */}}
+{{define "fingerprint columns" -}}
+BIT_XOR(CAST(CONV(LEFT(SHA2(part.outline, 256), 15), 16, 10) AS UNSIGNED) * (part.outline <> '')),
+        BIT_XOR(CAST(CONV(LEFT(SHA2(part.detail, 256), 15), 16, 10) AS UNSIGNED))
+{{- end}}
+{{define "fingerprint source" -}}
+FROM (
+        SELECT CAST(CONCAT('column ', column_name) AS BINARY) AS outline,
+            CONCAT_WS('|', CAST(column_name AS BINARY), ordinal_position, column_type, is_nullable, column_default,
+                collation_name, extra, generation_expression, column_comment) AS detail
+        FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = {{.}}
+        UNION ALL
+        SELECT '', CONCAT_WS('|', CAST(index_name AS BINARY), seq_in_index, column_name, non_unique, sub_part,
+            collation, index_type, index_comment, {{if mariadb}}ignored{{else}}is_visible, expression{{end}})
+        FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name = {{.}}
+        UNION ALL
+        SELECT CAST(CONCAT('key ', constraint_name, ordinal_position) AS BINARY),
+            CONCAT_WS('|', CAST(constraint_name AS BINARY), ordinal_position, column_name, referenced_table_name,
+                referenced_column_name)
+        FROM information_schema.key_column_usage
+        WHERE table_schema = DATABASE() AND table_name = {{.}} AND referenced_table_name IS NOT NULL
+        UNION ALL
+        SELECT '', CONCAT_WS('|', CAST(constraint_name AS BINARY), delete_rule, update_rule)
+        FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE() AND table_name = {{.}}
+        UNION ALL
+        {{- if mariadb}}
+        SELECT '', CONCAT_WS('|', CAST(constraint_name AS BINARY), check_clause)
+        FROM information_schema.check_constraints WHERE constraint_schema = DATABASE() AND table_name = {{.}}
+        {{- else}}
+        SELECT '', CONCAT_WS('|', CAST(constraint_name AS BINARY), check_clause, enforced)
+        FROM information_schema.table_constraints
+        JOIN information_schema.check_constraints USING (constraint_schema, constraint_name)
+        WHERE table_schema = DATABASE() AND table_name = {{.}} AND constraint_type = 'CHECK'
+        {{- end}}
+        UNION ALL
+        SELECT CAST(CONCAT('trigger ', trigger_name) AS BINARY),
+            CONCAT_WS('|', CAST(trigger_name AS BINARY), action_timing, event_manipulation, definer, sql_mode,
+                collation_connection, action_statement,
+                ROW_NUMBER() OVER (PARTITION BY action_timing, event_manipulation ORDER BY action_order))
+        FROM information_schema.triggers
+        WHERE event_object_schema = DATABASE() AND event_object_table = {{.}}
+            AND trigger_name NOT REGEXP '^snowkey_[0-9a-f]{8}_'
+        UNION ALL
+        SELECT '', CONCAT_WS('|', CAST(engine AS BINARY), table_type, table_collation, create_options, table_comment)
+        FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = {{.}}
+    ) AS part
+{{- end}}
+
+{{define "fingerprint query"}}SELECT {{template "fingerprint columns"}} {{template "fingerprint source" .}}{{end}}
+
+{{define "fingerprint"}}
+BEGIN
+    SELECT {{template "fingerprint columns"}}
+    INTO outline_hash, detail_hash
+    {{template "fingerprint source" "wanted"}};
+END
+{{end}}
+
+{{/* Refuses if the tables are not the planned ones, or if any but .Children point at .Parents. */}}
+{{define "as planned"}}
+BEGIN
+    DECLARE outline, detail, strangers BIGINT;
+    {{- range .Tables}}
+    CALL snowkey_ID_fingerprint({{literal .Name}}, outline, detail);
+    IF {{.Hash}} <> {{.Value}} THEN
+        {{template "refuse"}}
+            {{literal (print .Brief " has changed since the plan was made; undo the change, or run down and plan again")}};
+    END IF;
+    {{- end}}
+    {{- if .Parents}}
+    SELECT COUNT(*) INTO strangers FROM information_schema.key_column_usage
+    WHERE referenced_table_schema = DATABASE() AND ({{join .Parents " OR "}})
+        AND NOT (table_schema = DATABASE() AND table_name IN ({{join .Children ", "}}));
+    IF strangers > 0 THEN
+        {{template "refuse"}}
+            'a foreign key that the plan does not know points at its tables; drop it, or run down and plan again';
+    END IF;
+    {{- end}}
+END
+{{end}}
+
+{{define "check"}}
+BEGIN
+    DECLARE found BIGINT;
+    CALL snowkey_ID_enter(1, @@sql_mode);
+    SELECT COUNT(*) INTO found {{template "count tables"}} REGEXP '^snowkey_[0-9a-f]{8}_progress$'
+        AND table_name <> 'snowkey_ID_progress';
+    IF found > 0 THEN
+        {{template "refuse"}}
+            'another migration is half run in this database; finish it with up, or undo it with down';
+    END IF;
+    IF @@log_bin AND 'STATEMENT' IN (@@global.binlog_format, @@session.binlog_format) THEN
+        {{template "refuse"}} 'binlog_format is STATEMENT; set it to ROW';
+    END IF;
+    CALL snowkey_ID_as_planned();
+    {{- if .Counts}}
+    SELECT {{join .Counts " + "}} INTO found;
+    IF found > {{.MaxRows}} THEN
+        {{template "refuse"}}
+            'the plan locks the tables, which are too large for that here; plan again with --strategy online';
+    END IF;
+    {{- end}}
+    {{- range .Unsigned}}
+    SELECT COALESCE(MAX(t.{{.Column}}) > 9223372036854775807, 0) INTO found FROM {{.Table}} AS t;
+    IF found THEN
+        {{template "refuse"}}
+            {{literal (print .Brief " holds a value above 2^63-1; give those rows smaller keys first")}};
+    END IF;
+    {{- end}}
+    {{- if .Switches}}
+    CALL snowkey_ID_ready_to_switch();
+    {{- end}}
+END
+{{end}}
+
+{{define "ready_to_switch"}}
+BEGIN
+    DECLARE found, highest BIGINT;
+    SELECT COUNT(*) INTO found {{template "count tables"}} = 'snowkey_settings';
+    IF found THEN
+        SELECT COUNT(*) INTO found FROM snowkey_settings;
+    END IF;
+    {{- if .NeedsGenerator}}
+    IF found THEN
+        SELECT COUNT(*) INTO found FROM information_schema.routines
+        WHERE routine_schema = DATABASE() AND routine_name = 'snowkey_next_id';
+    END IF;
+    {{- end}}
+    IF NOT found THEN
+        {{template "refuse"}}
+            'this database has no {{if .NeedsGenerator}}generator or no {{end}}node range; run snowkey init --nodes A-B';
+    END IF;
+    {{- range .Keys}}
+    SELECT GREATEST(COALESCE(MAX(t.{{.Column}}), 0), 0) INTO highest FROM {{.Table}} AS t;
+    SELECT highest >> s.time_shift > (FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000) - s.epoch_ms) DIV s.unit_ms
+    INTO found FROM snowkey_settings AS s;
+    IF found THEN
+        {{template "refuse"}}
+            {{literal (print .Brief " holds a key above today's Snowflakes; give those rows smaller keys first")}};
+    END IF;
+    {{- end}}
+END
+{{end}}
+
+{{define "retreat"}}
+BEGIN
+    DECLARE found BIGINT;
+    {{template "restore checks"}};
+    CALL snowkey_ID_lock();
+    SELECT COUNT(*) INTO found {{template "count tables"}} = 'snowkey_ID_control';
+    IF found THEN
+        SELECT COUNT(*) INTO found FROM snowkey_ID_control AS c WHERE c.steps_done > {{.MaxDone}};
+    END IF;
+    IF found THEN
+        {{template "refuse"}}
+            'later steps have run than goose knows of; run up to record them';
+    END IF;
+    {{- if .Blocking}}
+    SELECT COUNT(*) INTO found {{template "count tables"}} = 'snowkey_ID_progress';
+    IF found THEN
+        SELECT COUNT(*) INTO found FROM snowkey_ID_progress;
+    END IF;
+    IF found THEN
+        {{template "refuse"}}
+            'the tables are half altered, and that is one way; run up to finish';
+    END IF;
+    {{- end}}
+    {{- if .Keys}}
+    SELECT COUNT(*) INTO found FROM information_schema.triggers
+    WHERE trigger_schema = DATABASE() AND trigger_name IN ({{each "'$'" ", " .Keys}});
+    IF found THEN
+        {{template "refuse"}} 'the switch has begun, and is one way; run up to finish';
+    END IF;
+    {{- end}}
+    SET SESSION foreign_key_checks = 0, lock_wait_timeout = 1;
+    DROP TABLE IF EXISTS {{join .Tables ",\n        "}};
+    SET SESSION foreign_key_checks = 1;
+END
+{{end}}

@@ -1,0 +1,118 @@
+{{define "control table"}}
+CREATE TABLE IF NOT EXISTS snowkey_ID_control (
+    id             TINYINT      NOT NULL PRIMARY KEY,
+    format         INT          NOT NULL DEFAULT {{format}},
+    steps_done     INT          NOT NULL DEFAULT 0,
+    -- What the next step is doing.
+    object         VARCHAR(64)  NOT NULL DEFAULT '',
+    rows_done      BIGINT       NOT NULL DEFAULT 0,
+    rows_total     BIGINT       NOT NULL DEFAULT 0,
+    waiting_for    VARCHAR(200) NOT NULL DEFAULT '',
+    -- Settings, which may be changed while the migration runs.
+    batch_ms       BIGINT       NOT NULL DEFAULT 100,
+    pause_ms       BIGINT       NOT NULL DEFAULT 0,
+    max_lag_ms     BIGINT       NOT NULL DEFAULT 10000,
+    lock_timeout_s BIGINT       NOT NULL DEFAULT 1,
+    lock_wait_ms   BIGINT       NOT NULL DEFAULT 300000,
+    -- Batches wait until held_until. snowkey migrate up sets it while a replica's heartbeat is old. Times are UTC.
+    heartbeat      DATETIME(6),
+    held_until     DATETIME(6),
+    held_for       VARCHAR(200) NOT NULL DEFAULT ''
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin
+{{end}}
+
+{{define "refuse"}}SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45001, MESSAGE_TEXT ={{end}}
+
+{{define "count tables"}}FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name{{end}}
+
+{{define "lock"}}
+BEGIN
+    IF NOT IS_USED_LOCK({{databaseLock}}) <=> CONNECTION_ID() THEN
+        IF NOT GET_LOCK({{databaseLock}}, 5) <=> 1 THEN
+            SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45002,
+                MESSAGE_TEXT = 'another migration is running in this database; wait for it, or stop it';
+        END IF;
+    END IF;
+    IF IS_FREE_LOCK({{migrationLock}}) THEN
+        DO GET_LOCK({{migrationLock}}, 0);
+    END IF;
+END
+{{end}}
+
+{{define "enter"}}
+BEGIN
+    DECLARE done, witnesses, timeout_s BIGINT;
+    IF creation_mode <> {{mode}} THEN
+        SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
+            MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
+    END IF;
+    CALL snowkey_ID_lock();
+    SET SESSION autocommit = 1, time_zone = '+00:00', foreign_key_checks = 1, unique_checks = 1,
+        sql_safe_updates = 0, innodb_lock_wait_timeout = 1, group_concat_max_len = 1048576,
+        {{if mariadb}}max_statement_time = 0{{else}}information_schema_stats_expiry = 0{{end}};
+    SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    SELECT c.steps_done, c.lock_timeout_s INTO done, timeout_s FROM snowkey_ID_control AS c;
+    SET SESSION lock_wait_timeout = timeout_s;
+    {{- range .Swaps}}
+    SELECT COUNT(*) INTO witnesses {{template "count tables"}} = 'snowkey_ID_swapped{{.}}';
+    IF step < {{.}} AND (done >= {{.}} OR witnesses > 0) OR step = {{.}} AND done > step THEN
+        {{template "refuse"}}
+            'the swap has been made, and is one way; up runs any step that is left';
+    END IF;
+    {{- end}}
+    IF done < step - 1 OR done > step AND step > {{.Repeatable}} THEN
+        {{template "refuse"}}
+            'goose and snowkey_ID_control disagree on which steps are done; if down was interrupted, finish it';
+    END IF;
+END
+{{end}}
+
+{{define "finish"}}
+UPDATE snowkey_ID_control
+SET steps_done = GREATEST(steps_done, step), object = '', rows_done = 0, rows_total = 0, waiting_for = ''
+WHERE id = 1
+{{end}}
+
+{{define "back_off"}}
+BEGIN
+    DECLARE waited_ms, limit_ms BIGINT;
+    ROLLBACK;
+    SET waited_ms = TIMESTAMPDIFF(MICROSECOND, since, NOW(6)) DIV 1000;
+    SELECT c.lock_wait_ms INTO limit_ms FROM snowkey_ID_control AS c;
+    IF waited_ms >= limit_ms THEN
+        SET SESSION foreign_key_checks = 1;
+        SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45004,
+            MESSAGE_TEXT = 'gave up waiting for a lock; end the long transaction that holds it, and run the command again';
+    END IF;
+    IF waited_ms > 500 THEN
+        UPDATE snowkey_ID_control SET waiting_for = 'a lock that another transaction holds' WHERE id = 1;
+    END IF;
+    -- The pause lets whoever queued behind the attempt catch up. A result ends the CALL if its client is gone.
+    SELECT SLEEP(LEAST(waited_ms + 2, 3000) / 1000) AS paused;
+END
+{{end}}
+
+{{/* What stands between "retry" and "until done" runs again after a lock timeout or a deadlock. */}}
+{{define "retry"}}SET since = NOW(6);
+    retry: LOOP BEGIN
+        DECLARE EXIT HANDLER FOR 1205, 1213 CALL snowkey_ID_back_off(since);
+{{- end}}
+{{define "until done"}}    LEAVE retry;
+    END; END LOOP
+{{- end}}
+
+{{define "restore checks"}}DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+        ROLLBACK;
+        SET SESSION foreign_key_checks = 1;
+        RESIGNAL;
+    END
+{{- end}}
+
+{{define "execute"}}
+BEGIN
+    SET @snowkey_sql = statement_text;
+    PREPARE snowkey_statement FROM @snowkey_sql;
+    EXECUTE snowkey_statement;
+    DEALLOCATE PREPARE snowkey_statement;
+END
+{{end}}

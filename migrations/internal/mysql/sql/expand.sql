@@ -1,0 +1,94 @@
+{{define "expand"}}
+step: BEGIN
+    DECLARE since DATETIME(6);
+    DECLARE found, outline, detail BIGINT;
+    {{template "restore checks"}};
+    CALL snowkey_ID_enter({{.Expand}}, @@sql_mode);
+    SELECT c.steps_done >= {{.Expand}} INTO found FROM snowkey_ID_control AS c;
+    IF found THEN
+        LEAVE step;
+    END IF;
+    SELECT COUNT(*) INTO found FROM information_schema.triggers
+    WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_ID_';
+    IF found THEN
+        {{template "refuse"}} 'down was interrupted; finish it first';
+    END IF;
+    CALL snowkey_ID_as_planned();
+
+    -- Nothing writes to the shadows yet, so each attempt starts afresh.
+    {{template "retry"}}
+        SET SESSION foreign_key_checks = 0;
+        DROP TABLE IF EXISTS {{join .WorkTables ",\n            "}};
+        CREATE TABLE snowkey_ID_progress (
+            number      INT    NOT NULL PRIMARY KEY,
+            fingerprint BIGINT NOT NULL,
+            copied      BOOL   NOT NULL DEFAULT FALSE
+            {{- range .Checkpoint}},
+            {{.}}        BLOB
+            {{- end}}
+        ) ENGINE = InnoDB;
+        -- Row 0 is active once the shadows are complete. Each other row says whether a stand-in for one of the
+        -- user's triggers fires. The swap exchanges this table for the next, in which they all do.
+        CREATE TABLE snowkey_ID_gate (number INT NOT NULL PRIMARY KEY, active BOOL NOT NULL, handover_at DATETIME)
+            ENGINE = InnoDB;
+        CREATE TABLE snowkey_ID_open_gate LIKE snowkey_ID_gate;
+        INSERT INTO snowkey_ID_gate (number, active) VALUES (0, FALSE){{range .StandIns}}, ({{.Number}}, FALSE){{end}};
+        INSERT INTO snowkey_ID_open_gate (number, active) SELECT g.number, TRUE FROM snowkey_ID_gate AS g;
+        {{- range .Shadows}}
+
+        CALL snowkey_ID_fingerprint({{literal .Name}}, outline, detail);
+        INSERT INTO snowkey_ID_progress (number, fingerprint) VALUES ({{.Number}}, detail);
+        CREATE TABLE {{.Shadow}} LIKE {{.Original}};
+        {{- $shadow := .Shadow}}
+        {{- range .Alterations}}
+        ALTER TABLE {{$shadow}}
+            {{join . ",\n            "}};
+        {{- end}}
+        {{- end}}
+
+        -- For now the shadows get only the foreign keys that repeat cascades.
+        {{- range .Shadows}}{{if .LooseKeys}}
+        ALTER TABLE {{.Shadow}}
+            {{join .LooseKeys ",\n            "}};
+        {{- end}}{{end}}
+        SET SESSION foreign_key_checks = 1;
+    {{template "until done"}};
+    CALL snowkey_ID_finish({{.Expand}});
+END
+{{end}}
+
+{{define "drop_keys"}}
+BEGIN
+    DECLARE clauses TEXT CHARACTER SET utf8mb4;
+    SELECT GROUP_CONCAT('DROP FOREIGN KEY `', REPLACE(constraint_name, '`', '``'), '`' SEPARATOR ', ') INTO clauses
+    FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE() AND table_name = wanted;
+    IF clauses IS NOT NULL THEN
+        CALL snowkey_ID_execute(CONCAT('ALTER TABLE ', wanted, ' ', clauses, ', ALGORITHM = INPLACE'));
+    END IF;
+END
+{{end}}
+
+{{define "undo"}}
+BEGIN
+    DECLARE since DATETIME(6);
+    DECLARE found BIGINT;
+    CALL snowkey_ID_enter({{.Expand}}, @@sql_mode);
+    UPDATE snowkey_ID_control SET steps_done = {{.Expand}} - 1, object = '', rows_done = 0, rows_total = 0 WHERE id = 1;
+    {{template "retry"}}
+        -- From here the shadows fall behind, and must not make the application's writes fail.
+        SELECT COUNT(*) INTO found {{template "count tables"}} = 'snowkey_ID_gate';
+        IF found THEN
+            UPDATE snowkey_ID_gate SET active = FALSE WHERE number = 0;
+        END IF;
+        {{- range .ChildrenFirst}}
+        CALL snowkey_ID_drop_keys('{{.Shadow}}');
+        {{- end}}
+        {{- range .ChildrenFirst}}
+        DROP TRIGGER IF EXISTS snowkey_ID_insert{{.Number}};
+        DROP TRIGGER IF EXISTS snowkey_ID_update{{.Number}};
+        DROP TRIGGER IF EXISTS snowkey_ID_delete{{.Number}};
+        {{- end}}
+        DROP TABLE IF EXISTS {{join .WorkTables ",\n            "}};
+    {{template "until done"}};
+END
+{{end}}

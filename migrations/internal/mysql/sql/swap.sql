@@ -1,0 +1,138 @@
+{{define "verify"}}
+BEGIN
+    DECLARE differences BIGINT DEFAULT 0;
+    CALL snowkey_ID_enter({{.Verify}}, @@sql_mode);
+    SET @snowkey_verified_at = NULL;
+    CALL snowkey_ID_unchanged();
+    UPDATE snowkey_ID_control SET rows_done = 0 WHERE id = 1;
+    CALL snowkey_ID_begin_measure();
+    {{- range .Shadows}}
+    CALL snowkey_ID_walk{{.Number}}('verify', differences);
+    {{- end}}
+    CALL snowkey_ID_finish({{.Verify}});
+    SET @snowkey_verified_at = NOW();
+END
+{{end}}
+
+{{define "unchanged"}}
+BEGIN
+    DECLARE found, outline, detail BIGINT;
+    CALL snowkey_ID_as_planned();
+    {{- range .Shadows}}
+    CALL snowkey_ID_fingerprint({{literal .Name}}, outline, detail);
+    SELECT p.fingerprint = detail INTO found FROM snowkey_ID_progress AS p WHERE p.number = {{.Number}};
+    IF NOT found THEN
+        {{template "refuse"}}
+            {{literal (print .Brief " has changed since its shadow was made; undo the change, or run down")}};
+    END IF;
+    {{- end}}
+    SELECT COUNT(*) INTO found FROM information_schema.triggers
+    WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_ID_';
+    IF found <> {{.TriggerCount}} THEN
+        {{template "refuse"}} 'one of the triggers named snowkey_ID_* has been dropped; run down';
+    END IF;
+END
+{{end}}
+
+{{define "carry_counter"}}
+BEGIN
+    DECLARE wanted, has BIGINT UNSIGNED;
+    -- The copy sets a counter by the highest row, which is too low if the highest rows were deleted.
+    SELECT auto_increment INTO wanted {{template "count tables"}} = original;
+    SELECT auto_increment INTO has {{template "count tables"}} = shadow;
+    IF has < wanted THEN
+        CALL snowkey_ID_execute(CONCAT('ALTER TABLE ', shadow, ' AUTO_INCREMENT = ', wanted));
+    END IF;
+END
+{{end}}
+
+{{define "swap"}}
+BEGIN
+    DECLARE since DATETIME(6);
+    DECLARE swapped BIGINT;
+    CALL snowkey_ID_enter({{.Swap}}, @@sql_mode);
+    -- An earlier attempt may have lost its connection, so ask the server: only the RENAME makes this table.
+    SELECT COUNT(*) INTO swapped {{template "count tables"}} = 'snowkey_ID_swapped{{.Swap}}';
+    IF NOT swapped THEN
+        IF (@snowkey_verified_at > NOW() - INTERVAL 1 MINUTE) IS NOT TRUE THEN
+            CALL snowkey_ID_verify();
+        END IF;
+        SET @snowkey_verified_at = NULL;
+        {{template "retry"}}
+        CALL snowkey_ID_unchanged();
+        {{- range .Shadows}}{{if .HasCounter}}
+        CALL snowkey_ID_carry_counter({{literal .Name}}, '{{.Shadow}}');
+        {{- end}}{{end}}
+        RENAME TABLE
+            {{- range .Shadows}}
+            {{.Original}} TO {{.Old}}, {{.Shadow}} TO {{.Original}},
+            {{- end}}
+            snowkey_ID_gate TO snowkey_ID_swapped{{.Swap}}, snowkey_ID_open_gate TO snowkey_ID_gate;
+        {{template "until done"}};
+    END IF;
+    -- The old rows would stop the application from deleting their parents in tables that were not copied.
+    {{template "retry"}}
+        {{- range .Shadows}}{{if .PointsOutside}}
+        CALL snowkey_ID_drop_keys('{{.Old}}');
+        {{- end}}{{end}}
+    {{template "until done"}};
+    CALL snowkey_ID_finish({{.Swap}});
+END
+{{end}}
+
+{{define "release"}}
+BEGIN
+    DECLARE since DATETIME(6);
+    DECLARE found BIGINT;
+    {{template "restore checks"}};
+    CALL snowkey_ID_enter({{.Validate}}, @@sql_mode);
+    {{template "retry"}}
+        -- The checks stay on, so that a foreign key which this account cannot see stops the DROP.
+        {{- range .Shadows}}
+        CALL snowkey_ID_drop_keys('{{.Old}}');
+        {{- end}}
+        {{- range .Shadows}}
+        DROP TABLE IF EXISTS {{.Old}};
+        {{- end}}
+        SET SESSION foreign_key_checks = 0; -- each key takes over from one that differs only in name
+        {{- range .Shadows}}{{template "rekey" .Restore}}{{end}}
+        SET SESSION foreign_key_checks = 1;
+    {{template "until done"}};
+    CREATE TABLE IF NOT EXISTS snowkey_ID_gate (number INT NOT NULL PRIMARY KEY, handover_at DATETIME); -- if repeated
+END
+{{end}}
+
+{{define "alter"}}
+step: BEGIN
+    DECLARE resumed, found BIGINT;
+    {{template "restore checks"}};
+    IF @@sql_mode <> {{mode}} OR @snowkey_to_alter IS NULL THEN
+        SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
+            MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
+    END IF;
+    IF NOT @snowkey_to_alter THEN
+        LEAVE step;
+    END IF;
+    SELECT COUNT(*) INTO resumed FROM snowkey_ID_progress;
+    IF NOT resumed THEN
+        CALL snowkey_ID_as_planned();
+        INSERT INTO snowkey_ID_progress VALUES (1);
+    END IF;
+    {{- range .Keys}}
+    SELECT COUNT(*) INTO found FROM information_schema.referential_constraints
+    WHERE constraint_schema = DATABASE() AND table_name = {{literal .Table}} AND constraint_name = {{literal .Added}};
+    IF found THEN
+        ALTER TABLE {{.Quoted}} {{join .Drops ", "}};
+    END IF;
+    {{- end}}
+    {{- range .Statements}}
+    {{.}};
+    {{- end}}
+    -- After an interruption the application has written without the foreign keys, so they check every row.
+    SET SESSION foreign_key_checks = resumed;
+    BEGIN
+        {{- range .Keys}}{{template "rekey" .}}{{end}}
+    END;
+    SET SESSION foreign_key_checks = 1;
+END
+{{end}}

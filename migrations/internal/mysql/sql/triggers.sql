@@ -1,0 +1,114 @@
+{{/* The bodies of the three mirror triggers. */}}
+{{define "mirror handlers" -}}
+DECLARE complete BOOL;
+    -- Until the shadows are complete, a write that conflicts with them is left to the copy or its repair.
+    DECLARE EXIT HANDLER FOR 1062, 1451, 1452, 1761, 1762{{if not mariadb}}, 3008{{end}} BEGIN
+        SELECT g.active INTO complete FROM snowkey_ID_gate AS g WHERE g.number = 0 LOCK IN SHARE MODE;
+        IF complete THEN
+            RESIGNAL;
+        END IF;
+    END;
+    DECLARE EXIT HANDLER FOR 1412 SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
+        MESSAGE_TEXT = 'snowkey: this transaction is older than the migration; try restarting transaction';
+{{- end}}
+
+{{define "mirror old row" -}}
+-- A search for a row that is not there yet would lock the gap into which the copy writes.
+    BEGIN
+        DECLARE EXIT HANDLER FOR 1264, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
+        INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
+        VALUES ({{each "OLD.$" ", " .Stored}})
+        {{template "keep existing" .}};
+    END;
+{{- end}}
+
+{{define "keep existing" -}}
+ON DUPLICATE KEY UPDATE {{.Shadow}}.{{index .Stored 0}} = {{.Shadow}}.{{index .Stored 0}}
+{{- end}}
+
+{{define "mirror INSERT"}}
+BEGIN
+    {{template "mirror handlers"}}
+    INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
+    VALUES ({{each "NEW.$" ", " .Stored}});
+END
+{{end}}
+
+{{define "mirror UPDATE"}}
+BEGIN
+    {{template "mirror handlers"}}
+    {{template "mirror old row" .}}
+    UPDATE {{.Shadow}} AS n SET {{each "n.$ = NEW.$" ", " .Stored}}
+    WHERE {{each "n.$ = OLD.$" " AND " .Key}};
+    IF ROW_COUNT() = 0 AND NOT ({{each "NEW.$ = OLD.$" " AND " .Key}}) THEN
+        INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
+        VALUES ({{each "NEW.$" ", " .Stored}});
+    END IF;
+END
+{{end}}
+
+{{define "mirror DELETE"}}
+BEGIN
+    {{template "mirror handlers"}}
+    {{template "mirror old row" .}}
+    DELETE FROM {{.Shadow}} WHERE {{each (print .Shadow ".$ = OLD.$") " AND " .Key}};
+END
+{{end}}
+
+{{/*
+A stand-in fires from the swap until the user's trigger exists again on the new table. MySQL answers that from the
+transaction's snapshot, so just after a handover that was cut short, "no" may be out of date and is not believed.
+*/}}
+{{define "stand-in"}}
+BEGIN
+    DECLARE snowkey_fires BOOL;
+    DECLARE snowkey_handover_at DATETIME;
+    SELECT g.active, g.handover_at INTO snowkey_fires, snowkey_handover_at
+    FROM snowkey_ID_gate AS g WHERE g.number = {{.Number}} LOCK IN SHARE MODE;
+    IF snowkey_handover_at IS NOT NULL THEN
+        SELECT COUNT(*) = 0 INTO snowkey_fires FROM information_schema.triggers
+        WHERE trigger_schema = DATABASE() AND trigger_name = {{.NameLiteral}};
+        {{- if not mariadb}}
+        IF snowkey_fires AND UTC_TIMESTAMP() < snowkey_handover_at + INTERVAL 10 SECOND THEN
+            SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
+                MESSAGE_TEXT = 'snowkey: a trigger is being handed over; try restarting transaction';
+        END IF;
+        {{- end}}
+    END IF;
+    IF snowkey_fires THEN
+{{.Body}}
+        ;
+    END IF;
+END
+{{end}}
+
+{{define "confirm"}}
+BEGIN
+    DECLARE found BIGINT;
+    SELECT COUNT(*) INTO found FROM information_schema.triggers
+    WHERE trigger_schema = DATABASE() AND trigger_name = wanted
+        AND CAST(CONCAT(sql_mode, ' ', collation_connection) AS BINARY) = CAST(settings AS BINARY);
+    IF NOT found THEN
+        CASE CAST(wanted AS BINARY)
+            {{- range .}}
+            WHEN {{literal .Name}} THEN DROP TRIGGER IF EXISTS {{.Quoted}};
+            {{- end}}
+        END CASE;
+        SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
+            MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
+    END IF;
+END
+{{end}}
+
+{{define "assign"}}
+IF NEW.{{.Column}} IS NULL OR NEW.{{.Column}} = 0 THEN
+    SET NEW.{{.Column}} = snowkey_next_id();
+END IF
+{{end}}
+
+{{define "require"}}
+IF NEW.{{.Column}} IS NULL OR NEW.{{.Column}} = 0 THEN
+    SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1364,
+        MESSAGE_TEXT = {{literal (print "snowkey: the application must supply " .Brief)}};
+END IF
+{{end}}

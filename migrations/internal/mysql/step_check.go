@@ -1,0 +1,135 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// namedColumn is a column as the templates need it.
+type namedColumn struct{ Table, Column, Brief string }
+
+func newNamedColumn(t *table, column string) namedColumn {
+	return namedColumn{quote(t.name), quote(column), brief(t.name + "." + column)}
+}
+
+func (b *builder) checkStep() plan.Step {
+	s := b.newScript()
+	s.provideLock()
+	s.call("", "lock")
+	s.add("Where the migration stands, and how hard it may press. It stays as a record.", b.render("control table", nil))
+	s.add("", "INSERT INTO "+b.own(controlTable)+" (id) VALUES (1) ON DUPLICATE KEY UPDATE id = id")
+	s.provideHelpers()
+	s.provide("Hashes a table's definition.", "fingerprint",
+		"wanted "+nameParameter+", OUT outline_hash BIGINT, OUT detail_hash BIGINT", b.render("fingerprint", nil))
+	s.defineAsPlanned(b.changed(), b.rebuilt(), true)
+
+	data := struct {
+		Counts   []string
+		MaxRows  int
+		Unsigned []namedColumn
+		Switches bool
+	}{MaxRows: briefRows, Switches: len(b.switched) > 0}
+	for _, t := range b.altered() {
+		if b.blocks() && b.request.Strategy == plan.Auto { // another shard may be larger
+			data.Counts = append(data.Counts, boundedCount(t))
+		}
+		for _, name := range b.widened[t] {
+			if t.column(name).dataType == "bigint" {
+				data.Unsigned = append(data.Unsigned, newNamedColumn(t, name))
+			}
+		}
+	}
+	if data.Switches {
+		s.defineReadyToSwitch()
+	}
+	s.run("", "check", data)
+	s.probe()
+	s.finish(1)
+	return plan.Step{
+		Phase: plan.Check, Summary: "Check that the schema is the planned one, and that this account may change it.",
+		Locks: "none", Up: s.statements,
+	}
+}
+
+// defineAsPlanned defines the procedure that refuses a changed schema. A table that has been swapped already
+// can be held only to its outline. Nothing but the tables may point at the rebuilt ones or a widened column.
+func (s *script) defineAsPlanned(tables, rebuilt []*table, inDetail bool) {
+	type expectation struct {
+		Name, Brief, Hash string
+		Value             uint64
+	}
+	var data struct {
+		Tables            []expectation
+		Parents, Children []string
+	}
+	for _, t := range tables {
+		e := expectation{t.name, brief(t.name), "outline", t.fingerprint.outline}
+		if inDetail {
+			e.Hash, e.Value = "detail", t.fingerprint.detail
+		}
+		data.Tables, data.Children = append(data.Tables, e), append(data.Children, literal(t.name))
+		if parent := "referenced_table_name = " + literal(t.name); slices.Contains(rebuilt, t) {
+			data.Parents = append(data.Parents, parent)
+		} else {
+			for _, name := range s.widened[t] {
+				data.Parents = append(data.Parents, parent+" AND referenced_column_name = "+literal(name))
+			}
+		}
+	}
+	s.define("Refuses a schema that has changed.", "as_planned", "", s.render("as planned", data))
+}
+
+// probe tries, on a table of its own, each privilege that would otherwise be missed half-way: the account's, and
+// those with which the stand-ins for users' triggers will run.
+func (s *script) probe() {
+	definers := []string{"CURRENT_USER"}
+	for _, t := range s.rebuilt() {
+		for _, tr := range t.triggers {
+			if definer := quoteAccount(tr.definer); !slices.Contains(definers, definer) {
+				definers = append(definers, definer)
+			}
+		}
+	}
+	table, control := s.own("probe"), s.own(controlTable)
+	s.add("Try the privileges on an empty table. The definer of a trigger needs SELECT, UPDATE and TRIGGER on the "+
+		"whole database.", "DROP TABLE IF EXISTS "+table)
+	s.add("", fmt.Sprintf("CREATE TABLE %s (id TINYINT PRIMARY KEY) ENGINE = InnoDB", table))
+	if len(s.rounds) > 0 || len(s.switched) > 0 {
+		for i, definer := range definers {
+			s.add("", fmt.Sprintf("CREATE DEFINER = %s TRIGGER %s BEFORE INSERT ON %s FOR EACH ROW\n"+
+				"SET NEW.id = (SELECT id FROM %s WHERE id = NEW.id)", definer, s.own("probe", i+1), table, control))
+		}
+	}
+	s.add("", "INSERT INTO "+table+" VALUES (1)")
+	s.add("", "DELETE FROM "+table+" WHERE id = 1")
+	s.add("", "ALTER TABLE "+table+" ADD FOREIGN KEY (id) REFERENCES "+control+" (id)")
+	s.add("", "LOCK TABLES "+table+" WRITE")
+	s.add("", "UNLOCK TABLES")
+	s.add("", "DROP TABLE "+table)
+}
+
+// retreat is the first step's Down. It undoes a half-run second step too, and leaves nothing behind.
+func (b *builder) retreat(rounds []*round) []plan.Statement {
+	data := struct {
+		MaxDone      int
+		Blocking     bool
+		Tables, Keys []string
+	}{MaxDone: 1, Blocking: b.blocks(), Tables: []string{b.own(progressTable)}}
+	switch {
+	case len(rounds) > 0:
+		data.MaxDone, data.Tables = rounds[0].Expand, rounds[0].WorkTables()
+	case !b.blocks():
+		data.Keys = mapped(b.keyTriggers(), func(t newTrigger) string { return t.name })
+	}
+	data.Tables = append(data.Tables, b.own("probe"))
+
+	s := b.newScript()
+	s.provideLock()
+	s.run("", "retreat", data)
+	s.drop("", b.procedures)
+	s.add("", "DROP TABLE IF EXISTS "+b.own(controlTable))
+	s.add("", releaseLocks(b.id))
+	return s.statements
+}

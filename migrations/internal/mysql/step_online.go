@@ -1,0 +1,144 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+func (r *round) steps() []plan.Step {
+	expand, copying, verify, swap := r.expandStep(), r.copyStep(), r.verifyStep(), r.swapStep()
+	expand.Down = r.undo()
+	steps := []plan.Step{expand, copying, verify, swap, r.validateStep()}
+	for i := range steps {
+		if !r.first {
+			steps[i].Summary = "Second pass, for the names of checks. " + steps[i].Summary
+		}
+	}
+	return steps
+}
+
+func (r *round) expandStep() plan.Step {
+	s := r.enter(r.Expand)
+	if !r.first {
+		s.defineAsPlanned(r.tables, r.tables, false)
+	}
+	s.run("", "expand", r)
+	return plan.Step{
+		Phase: plan.Expand, Summary: "Create an empty shadow of each table, with BIGINT keys.",
+		Locks: "the parents of the tables for an instant", Up: s.statements,
+	}
+}
+
+func (r *round) copyStep() plan.Step {
+	s := r.enter(r.Copy)
+	s.provide("Rests between batches, and sizes the next.", "pace", "began DATETIME(6), INOUT size BIGINT",
+		r.render("pace", nil))
+	s.define("", "begin_measure", "", r.render("begin_measure", r))
+	s.call("", "begin_measure")
+	var triggers []newTrigger
+	for _, shadow := range r.Shadows {
+		triggers = append(triggers, r.mirrors(shadow)...)
+	}
+	for _, in := range r.StandIns {
+		triggers = append(triggers, r.standInTrigger(in))
+	}
+	s.defineConfirm(triggers)
+	s.add("", "SET @snowkey_differences = 0")
+	for _, g := range r.groups {
+		r.copyGroup(s, g)
+	}
+	s.define("Not called here. It rewrites every row that differs, should verify find one.", "repair", "",
+		r.render("repair", r))
+	s.run("Give the shadows their exact foreign keys, and statistics.", "seal", r)
+	for _, in := range r.StandIns {
+		s.createTrigger("A stand-in for "+display(in.original.name)+". It does nothing until the swap.", r.standInTrigger(in))
+	}
+	s.finish(r.Copy)
+	return plan.Step{
+		Phase: plan.Copy, Summary: "Mirror writes to each shadow with triggers, and copy its rows, parents first.",
+		Locks: briefLock + "; the rows of one batch at a time", Up: s.statements, Down: r.stepBack(r.Copy),
+	}
+}
+
+func (r *round) copyGroup(s *script, g shadowGroup) {
+	for _, shadow := range g.Shadows {
+		s.define("Copies, repairs or compares "+shadow.table.String()+", in batches.", fmt.Sprint("walk", shadow.Number),
+			"task VARCHAR(10) CHARACTER SET ascii, INOUT differences BIGINT", r.render("walk", shadow))
+		for _, mirror := range r.mirrors(shadow) {
+			s.createTrigger("", mirror)
+		}
+	}
+	for _, shadow := range g.Shadows {
+		s.call("", fmt.Sprint("walk", shadow.Number), "'copy'", "@snowkey_differences")
+	}
+	if g.needsRepair {
+		name := fmt.Sprint("settle", g.Shadows[0].Number)
+		s.define("Cascades fire no triggers, and here one can outrun the copy. Repair until one snapshot shows no "+
+			"difference; from then on there can be none.", name, "", r.render("settle", g))
+		s.call("", name)
+	}
+}
+
+func (r *round) verifyStep() plan.Step {
+	s := r.enter(r.Verify)
+	s.define("", "unchanged", "", r.render("unchanged", r))
+	s.run("", "verify", r)
+	return plan.Step{
+		Phase: plan.Verify, Summary: "Compare every row with its copy in both directions, and look for orphans.",
+		Locks: "none", Up: s.statements, Down: r.stepBack(r.Verify),
+	}
+}
+
+func (r *round) swapStep() plan.Step {
+	s := r.enter(r.Swap)
+	s.provide("", "carry_counter", "original "+nameParameter+", shadow "+nameParameter, r.render("carry_counter", nil))
+	s.run("It verifies again, unless this session has just done so.", "swap", r)
+	return plan.Step{
+		Phase: plan.Swap, Summary: "Exchange all the tables for their shadows in one RENAME.",
+		Locks: "all the tables for an instant, after a wait of up to the lock timeout for each", Up: s.statements,
+		Down: r.oneWay(swapIsOneWay),
+	}
+}
+
+func (r *round) validateStep() plan.Step {
+	s := r.enterOneWay(r.Validate)
+	s.run("", "release", r)
+	var restored []newTrigger
+	for _, in := range r.StandIns {
+		restored = append(restored, r.restoredTrigger(in))
+	}
+	if len(restored) > 0 {
+		s.defineConfirm(restored)
+	}
+	gate := r.own("gate")
+	for i, in := range slices.Backward(r.StandIns) {
+		s.add("Put "+display(in.original.name)+" back. Its stand-in stops firing once it exists, lock or no lock.",
+			fmt.Sprintf("LOCK TABLES %s WRITE, %s WRITE", in.shadow.Original, gate))
+		s.add("", fmt.Sprintf("UPDATE %s SET handover_at = UTC_TIMESTAMP() WHERE number = %d", gate, in.Number))
+		s.createTrigger("", restored[i])
+		s.add("", "DROP TRIGGER IF EXISTS "+r.own("stand_in", in.Number))
+		s.add("", "UNLOCK TABLES")
+	}
+	s.finishOneWay(r.Validate, gate, r.own(witnessTable, r.Swap), r.own(progressTable))
+	return plan.Step{
+		Phase: plan.Validate, Summary: "Drop the old tables, and give foreign keys and triggers their own names again.",
+		Locks: briefLock, Up: s.statements, Down: r.oneWay(swapIsOneWay),
+	}
+}
+
+// stepBack is the Down of a step whose work may as well stay until the shadows go.
+func (r *round) stepBack(step int) []plan.Statement {
+	s := r.enter(step)
+	s.add("The shadows stay current until expand is undone.",
+		fmt.Sprintf("UPDATE %s SET steps_done = %d WHERE id = 1", r.own(controlTable), step-1))
+	return s.statements
+}
+
+func (r *round) undo() []plan.Statement {
+	s := r.enter(r.Expand)
+	s.run("", "undo", r)
+	s.drop("", r.procedures[r.lasting:])
+	return s.statements
+}

@@ -1,0 +1,62 @@
+package mysql
+
+import (
+	"fmt"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+func (s *script) defineReadyToSwitch() {
+	data := struct {
+		NeedsGenerator bool
+		Keys           []namedColumn
+	}{NeedsGenerator: !s.request.RequireIDs}
+	for _, k := range s.switched {
+		data.Keys = append(data.Keys, newNamedColumn(k.table, k.column))
+	}
+	s.define("Refuses unless every new ID will be above every old one.", "ready_to_switch", "",
+		s.render("ready_to_switch", data))
+}
+
+// keyTriggers come after the user's own, so that those see what they saw before, and none can clear the key.
+// AUTO_INCREMENT stays on the column, since the driver's LastInsertId depends on it.
+func (b *builder) keyTriggers() []newTrigger {
+	prefix, body := assignPrefix, "assign"
+	if b.request.RequireIDs {
+		prefix, body = requirePrefix, "require"
+	}
+	var triggers []newTrigger
+	for i, k := range b.switched {
+		triggers = append(triggers, newTrigger{table: k.table.name, trigger: trigger{
+			name: fmt.Sprintf("%s%s_%d_%s", prefix, b.id, i+1, slug(k.table.name)), timing: "BEFORE", event: "INSERT",
+			body: b.render(body, newNamedColumn(k.table, k.column)), session: ownSession,
+		}})
+	}
+	return triggers
+}
+
+func (b *builder) switchStep() plan.Step {
+	s := b.enterOneWay(b.lastStep)
+	s.defineReadyToSwitch()
+	s.call("", "ready_to_switch")
+	triggers := b.keyTriggers()
+	s.defineConfirm(triggers)
+	for i, t := range triggers {
+		s.createTrigger("", t)
+		if replaced := b.switched[i].replaces; replaced != "" {
+			s.add("", "DROP TRIGGER IF EXISTS "+quote(replaced))
+		}
+	}
+	s.finishOneWay(b.lastStep)
+
+	summary := "Give a Snowflake to each new row that comes without a key."
+	if b.request.RequireIDs {
+		summary = "Reject each new row that comes without a key."
+	}
+	return plan.Step{
+		Phase: plan.Switch, Summary: summary, Locks: briefLock, Up: s.statements,
+		Down: b.oneWay("the switch is one way: the counters now follow the Snowflakes, and would repeat them"),
+	}
+}
+
+const briefLock = "each table for an instant, after a wait of up to the lock timeout"
