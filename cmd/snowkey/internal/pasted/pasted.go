@@ -48,8 +48,8 @@ func DecimalOrBase32(word string) (sqltypes.ID, error) {
 
 var (
 	base32Word = regexp.MustCompile(fmt.Sprintf(`^[0-9A-Za-z]{%d}$`, base32Length))
-	// The rules and footers of psql's, mysql's and Markdown's tables.
-	tableFrame = regexp.MustCompile(`^[-+|=:\s]*[-=]{2}[-+|=:\s]*$|^\(\d+ rows?\)$|^\d+ rows? in set\b`)
+	// The rules and footers of psql's, mysql's and Markdown's tables, a code fence, and Excel's sep= line.
+	tableFrame = regexp.MustCompile(`^[-+|=:\s]*[-=]{2}[-+|=:\s]*$|^\(\d+ rows?\)$|^\d+ rows? in set\b|^\x60{3}[a-z]*$|^sep=.?$`)
 	// A number in groups of three, which must not be taken for several small ones.
 	groupedDigits = regexp.MustCompile(`\b\d{1,3}(?:[,. _'’\x{a0}\x{202f}\x{2009}]\d{3})+\b`)
 	// An exponent after a decimal comma, which must not be taken for two words.

@@ -28,6 +28,7 @@ func summary(text string) string {
 var pastes = map[string]string{
 	"[\n  \"<A>\",\n  42\n]":              "A 42",
 	"(<A>, 7,<A>);":                       "A 7 A",
+	"```csv\nsep=;\nid\n<A>\n```":         "header A",
 	"<A>,123":                             "A 123",
 	"   id   \n--------\n <A>\n(1 row)\n": "header A",
 	"+--+\n| id |\n+--+\n| <A> |\n+--+\n1 row in set (0 sec)": "header A",
