@@ -98,7 +98,7 @@ func (p *simPlace) simulateInContainers(
 		return nil, usagef("--keep cannot go with --container, which is removed with its tables; use --dsn")
 	}
 	run := func(scenarios []shardsim.Scenario, settings ...string) (_ *shardsim.Report, err error) {
-		bar.update("Starting "+engine.Product(), 0, 0)
+		bar.update("Starting "+engine.Product()+" (the first time, its image is pulled)", 0, 0)
 		server, err := container.Start(ctx, engine, p.image, settings...)
 		if err != nil {
 			return nil, err

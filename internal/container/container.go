@@ -15,11 +15,13 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	docker "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/network"
 	"github.com/testcontainers/testcontainers-go"
+	"github.com/testcontainers/testcontainers-go/log"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/dsn"
@@ -73,8 +75,12 @@ type Server struct {
 	container testcontainers.Container
 }
 
+// silence stops testcontainers from logging over the progress bar. It has only the one, global logger.
+var silence = sync.OnceFunc(func() { log.SetDefault(log.NewNoopLogger()) })
+
 // Available reports whether a Docker engine answers.
 func Available(ctx context.Context) (available bool) {
+	silence()
 	// Some releases of testcontainers panic when they find no engine.
 	defer func() { available = recover() == nil && available }()
 	provider, err := testcontainers.NewDockerProvider()
@@ -187,12 +193,12 @@ func awaitGreeting(ctx context.Context, address string) error {
 }
 
 func (s *Server) lastWords(ctx context.Context) string {
-	log, err := s.container.Logs(ctx)
+	output, err := s.container.Logs(ctx)
 	if err != nil {
 		return err.Error()
 	}
-	defer log.Close()
-	text, _ := io.ReadAll(log) // whatever was read helps
+	defer output.Close()
+	text, _ := io.ReadAll(output) // whatever was read helps
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	return strings.Join(lines[max(0, len(lines)-loggedLines):], "\n")
 }
