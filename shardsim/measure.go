@@ -101,15 +101,12 @@ func known[T int64 | float64](figure indexstat.Figure[T]) *T {
 	return &figure.Value
 }
 
-// condense averages equal runs of leaves, so that there are at most the given number of cells.
+// condense takes every nth leaf, so that there are at most the given number of cells. A mean would paint
+// half-empty pages among full ones as all alike.
 func condense(leaves []uint8, cells int) []float64 {
-	var means []float64
+	var sample []float64
 	for run := range slices.Chunk(leaves, max((len(leaves)+cells-1)/cells, 1)) {
-		sum := 0
-		for _, fill := range run {
-			sum += int(fill)
-		}
-		means = append(means, float64(sum*10/len(run))/10)
+		sample = append(sample, float64(run[0]))
 	}
-	return means
+	return sample
 }

@@ -58,8 +58,8 @@ type Result struct {
 	Exact bool `json:"exact"`
 	// SecondaryIndexBytes is the size of all other indexes.
 	SecondaryIndexBytes *int64 `json:"secondary_index_bytes"`
-	// LeafMap is the fill, in percent, of the first shard's leaf pages. Of a large index, each entry is the
-	// mean of a run of pages. It is nil unless [Config.LeafMaps] is set and the engine exposes its pages.
+	// LeafMap is the fill, in percent, of the first shard's leaf pages in key order; of a large index,
+	// every nth. It is nil unless [Config.LeafMaps] is set and the engine exposes its pages.
 	LeafMap []float64 `json:"leaf_map,omitempty"`
 
 	Paging  *Paging  `json:"paging,omitempty"`  // in the Compare scenario

@@ -70,8 +70,8 @@ func TestWalkNoticesAFaultyListing(t *testing.T) {
 	}
 }
 
-func TestCondenseAveragesRunsOfLeaves(t *testing.T) {
-	if got := condense([]uint8{10, 21, 90, 90, 50}, 3); !slices.Equal(got, []float64{15.5, 90, 50}) {
+func TestCondenseTakesEveryNthLeaf(t *testing.T) {
+	if got := condense([]uint8{10, 21, 90, 90, 50}, 3); !slices.Equal(got, []float64{10, 90, 50}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/report"
 	"github.com/snowkey-go/snowkey/shardsim"
 )
 
@@ -111,12 +114,24 @@ func (f *simFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if f.json {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(result)
+	// A long run is not wasted on one output's failure.
+	return errors.Join(f.print(cmd.OutOrStdout(), result), f.writeHTML(result))
+}
+
+func (f *simFlags) print(w io.Writer, result *shardsim.Report) error {
+	if !f.json {
+		return printSimulation(w, result)
 	}
-	return printSimulation(cmd.OutOrStdout(), result)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
+}
+
+func (f *simFlags) writeHTML(result *shardsim.Report) error {
+	if f.html == "" {
+		return nil
+	}
+	return report.WriteFile(f.html, func(w io.Writer) error { return report.Simulation(w, result, simTables(result)) })
 }
 
 func (f *simFlags) configure(flags *pflag.FlagSet) (shardsim.Config, error) {
@@ -129,8 +144,11 @@ func (f *simFlags) configure(flags *pflag.FlagSet) (shardsim.Config, error) {
 	config := f.config
 	config.Keys, config.Scenarios = chosen(f.keys, shardsim.Keys()), chosen(f.scenarios, shardsim.Scenarios())
 	config = config.WithDefaults()
-	config.LeafMaps = f.html != ""
-	if err := config.Validate(); err != nil {
+	err := config.Validate()
+	if err == nil && f.html != "" {
+		config.LeafMaps, err = true, report.CheckPath(f.html)
+	}
+	if err != nil {
 		return config, wrongUsage(err)
 	}
 	return config, nil

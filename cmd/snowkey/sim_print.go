@@ -9,6 +9,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/report"
 	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/shardsim"
 )
@@ -68,7 +69,7 @@ func describeSetup(s shardsim.Setup) string {
 		timings)
 }
 
-func renderSimTable(t simTable) string {
+func renderSimTable(t report.Table) string {
 	row := func(cells []string) table.Row {
 		converted := make(table.Row, len(cells))
 		for i, cell := range cells {
@@ -95,9 +96,9 @@ func renderSimTable(t simTable) string {
 }
 
 // legend explains the marks that the tables use.
-func legend(tables []simTable) []string {
+func legend(tables []report.Table) []string {
 	uses := func(mark string) bool {
-		return slices.ContainsFunc(tables, func(t simTable) bool {
+		return slices.ContainsFunc(tables, func(t report.Table) bool {
 			return slices.ContainsFunc(slices.Concat(t.Rows...), func(cell string) bool { return strings.HasPrefix(cell, mark) })
 		})
 	}

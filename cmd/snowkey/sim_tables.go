@@ -5,16 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/report"
 	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/shardsim"
 )
-
-type simTable struct {
-	Title  string
-	Header []string
-	Rows   [][]string
-	Notes  []string
-}
 
 // absentFigure stands for what an engine does not give.
 const absentFigure = "n/a"
@@ -25,8 +19,8 @@ type simColumn[Row any] struct {
 	cell    func(Row) string
 }
 
-func tabulate[Row any](title string, rows []Row, notes []string, columns ...simColumn[Row]) simTable {
-	t := simTable{Title: title, Notes: notes, Rows: make([][]string, len(rows))}
+func tabulate[Row any](title string, rows []Row, notes []string, columns ...simColumn[Row]) report.Table {
+	t := report.Table{Title: title, Notes: notes, Rows: make([][]string, len(rows))}
 	for _, column := range columns {
 		t.Header = append(t.Header, column.heading)
 		for i, row := range rows {
@@ -37,8 +31,8 @@ func tabulate[Row any](title string, rows []Row, notes []string, columns ...simC
 }
 
 // simTables lays a report out once, for both the terminal and HTML.
-func simTables(r *shardsim.Report) []simTable {
-	var tables []simTable
+func simTables(r *shardsim.Report) []report.Table {
+	var tables []report.Table
 	if len(r.Results) > 0 {
 		tables = append(tables, storageTable(r), pagingTable(r))
 	}
@@ -48,7 +42,7 @@ func simTables(r *shardsim.Report) []simTable {
 	return tables
 }
 
-func storageTable(r *shardsim.Report) simTable {
+func storageTable(r *shardsim.Report) report.Table {
 	title := "Inserts, and the primary key's index"
 	if r.Setup.Clustered {
 		title += " (which holds the rows too)"
@@ -60,7 +54,7 @@ func storageTable(r *shardsim.Report) simTable {
 	return tabulate(title, r.Results, nil, columns...)
 }
 
-func pagingTable(r *shardsim.Report) simTable {
+func pagingTable(r *shardsim.Report) report.Table {
 	column := func(heading string, cell func(*shardsim.Paging) string) resultColumn {
 		return resultColumn{heading, func(r shardsim.Result) string { return cell(r.Paging) }}
 	}
@@ -75,8 +69,8 @@ func pagingTable(r *shardsim.Report) simTable {
 	)
 }
 
-func scenarioTable(setup shardsim.Setup, o shardsim.Outcome) simTable {
-	sweep := func(title, heading string, more ...resultColumn) simTable {
+func scenarioTable(setup shardsim.Setup, o shardsim.Outcome) report.Table {
+	sweep := func(title, heading string, more ...resultColumn) report.Table {
 		columns := []resultColumn{keyColumn, variantColumn(heading), rateColumn, spreadColumn, sizeColumn, fillColumn}
 		return tabulate(title, o.Results, o.Verdict, append(columns, more...)...)
 	}
@@ -103,7 +97,7 @@ func scenarioTable(setup shardsim.Setup, o shardsim.Outcome) simTable {
 	}
 }
 
-func growthTable(shards int, o shardsim.Outcome) simTable {
+func growthTable(shards int, o shardsim.Outcome) report.Table {
 	type column = simColumn[shardsim.Growth]
 	title := fmt.Sprintf("Adding shard %d: %s rows are written with 0, 1, … %d of the old shards reconfigured",
 		shards+1, figure.Count(o.Growth[0].StageRows), shards)
@@ -124,7 +118,7 @@ func growthTable(shards int, o shardsim.Outcome) simTable {
 	)
 }
 
-func clockTable(o shardsim.Outcome) simTable {
+func clockTable(o shardsim.Outcome) report.Table {
 	type column = simColumn[shardsim.ClockStep]
 	return tabulate("A busy writer's clock steps back "+figure.Duration(o.Steps[0].Step), o.Steps, o.Verdict,
 		column{"Generator", func(s shardsim.ClockStep) string {
@@ -140,7 +134,7 @@ func clockTable(o shardsim.Outcome) simTable {
 	)
 }
 
-func newestTable(o shardsim.Outcome) simTable {
+func newestTable(o shardsim.Outcome) report.Table {
 	return tabulate(fmt.Sprintf("Listing the newest %d rows of all shards", o.Results[0].Listing.PageRows),
 		o.Results, o.Verdict, keyColumn, variantColumn("Sorted"),
 		resultColumn{"Found", func(r shardsim.Result) string { return fmt.Sprintf("%.0f%%", r.Listing.NewestPercent) }},
@@ -149,7 +143,7 @@ func newestTable(o shardsim.Outcome) simTable {
 	)
 }
 
-func cacheTable(o shardsim.Outcome) simTable {
+func cacheTable(o shardsim.Outcome) report.Table {
 	decimals := func(x float64) string { return fmt.Sprintf("%.3f", x) }
 	title := "One shard with a cache of " + figure.Bytes(o.Results[0].IO.CacheBytes) +
 		"; work per insert over the last quarter of the rows"

@@ -72,13 +72,21 @@ func TestSimJSONKeepsItsKeys(t *testing.T) {
 	}
 }
 
-func TestSimPrintsEveryScenario(t *testing.T) {
+func TestSimShowsEveryScenarioInBothOutputs(t *testing.T) {
 	db := testdb.New(t, testserver.Postgres18)
+	file := filepath.Join(t.TempDir(), "report.html")
+	titles := []string{
+		"Adding shard 2", "steps back 50 ms", "Listing the newest 100", "Secondary indexes", "Row width",
+		"UUIDs as text", "Number of writers", "Clock skew", "Cache misses",
+	}
 	out := snowkey(t, "", "sim", "--dsn", db.URL(), "--scenario", "all", "--keys", "uuidtext", "--rows", "100",
-		"--shards", "1", "--repeat", "1").
-		expect(t, exitDone, "Adding shard 2", "steps back 50 ms", "Listing the newest 100", "Secondary indexes",
-			"Row width", "UUIDs as text", "Number of writers", "Clock skew", "Cache misses", "n/a marks")
+		"--shards", "1", "--repeat", "1", "--html", file).expect(t, exitDone, append(titles, "n/a marks")...)
 	assertFitsTerminal(t, out.stdout)
+	page, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	outcome{stdout: string(page)}.expect(t, exitDone, append(titles, "<svg", "lowest keys at the top left")...)
 }
 
 func TestSimPrintsLargeAndAbsentFiguresWithinTheWidth(t *testing.T) {
@@ -89,8 +97,8 @@ func TestSimPrintsLargeAndAbsentFiguresWithinTheWidth(t *testing.T) {
 		Paging: &shardsim.Paging{OutOfOrder: 999e6, WorstDisorder: 5e13, Keyset: slow, Offset: slow},
 	}
 	var out strings.Builder
-	report := &shardsim.Report{Setup: shardsim.Setup{Indexes: 1}, Results: []shardsim.Result{large}}
-	if err := printSimulation(&out, report); err != nil {
+	result := &shardsim.Report{Setup: shardsim.Setup{Indexes: 1}, Results: []shardsim.Result{large}}
+	if err := printSimulation(&out, result); err != nil {
 		t.Fatal(err)
 	}
 	assertFitsTerminal(t, out.String())
@@ -123,6 +131,7 @@ func TestSimRefusesWrongUsageBeforeItConnects(t *testing.T) {
 		"--image needs --container":       {"--image", "postgres:17"},
 		"2 servers for 1 shards":          {"--dsn", file, "--dsn", file, "--shards", "1"},
 		"cannot go with another --dsn":    {"--dsn", file, "--dsn", file},
+		"there is no directory":           {"--html", t.TempDir() + "/missing/report.html"},
 		"the DSN is empty":                {"--dsn", ""},
 		"only the tables of the compare ": {"--keep", "--scenario", "grow"},
 	} {
