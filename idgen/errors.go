@@ -24,6 +24,8 @@ var (
 	ErrLayoutMismatch = errors.New("layout mismatch")
 	// ErrClockSkew means that the local clock and the store's differ by more than [WithMaxSkew] allows.
 	ErrClockSkew = errors.New("the clock is too far from the store's")
+	// ErrLiveLease means that a store's range was not changed, because a generator holds one of its nodes.
+	ErrLiveLease = errors.New("a lease is live")
 	// ErrNotInstalled means that the store has not been set up with a layout and a range of nodes.
 	ErrNotInstalled = errors.New("snowkey is not installed")
 )

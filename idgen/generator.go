@@ -1,7 +1,6 @@
 package idgen
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -45,8 +44,8 @@ func New(node int64, opts ...Option) (*Generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.pinned != nil {
-		return nil, errors.New("idgen: WithPinnedNode is for Lease; New takes its node as an argument")
+	if c.leaseOption != "" {
+		return nil, fmt.Errorf("idgen: %s is for Lease; leave it out of New", c.leaseOption)
 	}
 	var layout Layout
 	if c.layout != nil {

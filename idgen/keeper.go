@@ -25,6 +25,8 @@ type keeper struct {
 
 	held      claim // the current term's
 	unsettled claim // the latest take that may have been written, and has not become a term
+	// agreedOrigin plus monotonic time is the store's time, as of when the two clocks last agreed.
+	agreedOrigin time.Time
 
 	// handover makes Close and a change of node take turns. It is never held across a store call.
 	handover sync.Mutex

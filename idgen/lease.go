@@ -2,6 +2,8 @@ package idgen
 
 import (
 	"context"
+	cryptorand "crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +14,7 @@ import (
 
 const (
 	maxHolderName = 160
+	maxLooks      = 20
 	pinnedPoll    = 250 * time.Millisecond
 )
 
@@ -33,7 +36,7 @@ func Lease(ctx context.Context, store Store, opts ...Option) (*Generator, error)
 	if store == nil {
 		return nil, errors.New("idgen: Lease was given no store")
 	}
-	k := newKeeper(store, c, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	k := newKeeper(store, c, rand.New(systemRandomness{}))
 	if err := k.begin(ctx); err != nil {
 		return nil, fmt.Errorf("idgen: lease a node: %w", err)
 	}
@@ -66,17 +69,21 @@ func (k *keeper) begin(ctx context.Context) error {
 }
 
 func (k *keeper) tryToBegin(ctx context.Context) (survey, error) {
-	view, err := k.survey(ctx)
-	if err == nil && k.gen == nil {
-		err = k.setUp(view)
+	for looks := 1; ; looks++ {
+		view, err := k.survey(ctx)
+		if err == nil && k.gen == nil {
+			err = k.setUp(view)
+		}
+		if err != nil {
+			return view, err
+		}
+		if view.skew.Abs() > k.maxSkew {
+			return view, k.skewError(view)
+		}
+		if err := k.take(ctx, view); !errors.Is(err, errOutraced) || looks == maxLooks {
+			return view, err
+		}
 	}
-	if err != nil {
-		return view, err
-	}
-	if view.skew.Abs() > k.maxSkew {
-		return view, k.skewError(view)
-	}
-	return view, k.take(ctx, view)
 }
 
 // setUp makes the generator, once the store has said which layout it has.
@@ -93,6 +100,15 @@ func (k *keeper) setUp(view survey) error {
 	}
 	k.layout, k.gen, g.keeper = &view.Layout, g, k
 	return nil
+}
+
+// systemRandomness keeps no state in the process, so a copy of the process does not repeat its choices.
+type systemRandomness struct{}
+
+func (systemRandomness) Uint64() uint64 {
+	var bits [8]byte
+	_, _ = cryptorand.Read(bits[:]) // documented never to fail
+	return binary.BigEndian.Uint64(bits[:])
 }
 
 // holderName returns text that every store can hold.

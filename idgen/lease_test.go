@@ -231,6 +231,50 @@ func TestClockSkew(t *testing.T) {
 	})
 }
 
+func TestASpikeInTheStoresClockTiesNoNodeUp(t *testing.T) {
+	withStore(t, 1, func(t *testing.T, _ idgen.Store) {
+		storeClock := skewed(0)
+		store := memlease.New(idgen.Layout{}, 1, 1, storeClock.Now)
+		gen := lease(t, store)
+		storeClock.offset.Store(int64(365 * 24 * time.Hour))
+		time.Sleep(time.Hour)
+		must(gen.Next())
+		if tied := time.Until(must(store.List(t.Context())).Records[0].ReservedThrough); tied > window {
+			t.Errorf("the node is tied up for %s", tied)
+		}
+	})
+}
+
+func TestACopyOfTheProcessIsNoticedAtTheNextRenewal(t *testing.T) {
+	withStore(t, 2, func(t *testing.T, store idgen.Store) {
+		gen := lease(t, store)
+		record := must(store.List(t.Context())).Records[0]
+		record.Version++ // the copy renews first
+		must(store.CompareAndSet(t.Context(), record))
+		time.Sleep(window / 2)
+		if node := nextParts(gen).Node; node != 2 {
+			t.Errorf("still on node %d", node)
+		}
+	})
+}
+
+// staleLink runs a hook once, between a List and the write that relies on it.
+type staleLink struct {
+	idgen.Store
+	meanwhile func()
+}
+
+func (l staleLink) CompareAndSet(ctx context.Context, next idgen.Record) (bool, error) {
+	l.meanwhile()
+	return l.Store.CompareAndSet(ctx, next)
+}
+
+func TestLosingARaceIsNotALackOfNodes(t *testing.T) {
+	withStore(t, 1, func(t *testing.T, store idgen.Store) {
+		must(lease(t, staleLink{store, sync.OnceFunc(func() { _ = lease(t, store).Close() })}).Next())
+	})
+}
+
 func TestCloseIsBoundedWhenTheStoreHangs(t *testing.T) {
 	withStore(t, 1, func(t *testing.T, store idgen.Store) {
 		connection := &link{Store: store}

@@ -18,10 +18,11 @@ type config struct {
 	observeWait time.Duration
 	logger      *slog.Logger
 
-	pinned  *int64
-	window  time.Duration
-	maxSkew time.Duration
-	holder  string
+	leaseOption string // the name of a given option that means nothing to New
+	pinned      *int64
+	window      time.Duration
+	maxSkew     time.Duration
+	holder      string
 }
 
 const (
@@ -40,6 +41,8 @@ func WithClock(clock Clock) Option { return func(c *config) { c.clock = clock } 
 // WithTolerance sets how far the clock may be behind the generator's last ID. Within the tolerance, the
 // generator keeps going on monotonic time. Beyond it, calls fail with [ErrClockBackward] until the clock
 // has caught up. The default is no limit; zero fails on any step back, as Twitter's generator does.
+//
+// On a leased node, the last ID may be the previous holder's, whose clock may have been ahead.
 func WithTolerance(d time.Duration) Option { return func(c *config) { c.tolerance = d } }
 
 // WithObserveWait sets the longest that [Generator.Observe] waits for the clock. The default is 1 second.
@@ -50,21 +53,29 @@ func WithObserveWait(d time.Duration) Option { return func(c *config) { c.observ
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
 
 // WithPinnedNode makes [Lease] take this node of the store's range, and never another.
-func WithPinnedNode(node int64) Option { return func(c *config) { c.pinned = &node } }
+func WithPinnedNode(node int64) Option {
+	return func(c *config) { c.pinned, c.leaseOption = &node, "WithPinnedNode" }
+}
 
 // WithWindow sets how far ahead a lease reserves, from 100 milliseconds to 24 hours. The default is 30
 // seconds. A lease is renewed each third of the window, so it outlasts an outage of two thirds; the node
 // of a process that dies is free again within one window.
-func WithWindow(d time.Duration) Option { return func(c *config) { c.window = d } }
+func WithWindow(d time.Duration) Option {
+	return func(c *config) { c.window, c.leaseOption = d, "WithWindow" }
+}
 
 // WithMaxSkew sets how far the local clock may be from the store's. The default is 1 minute. [Lease]
-// refuses a clock beyond it. Later, a clock that jumps ahead beyond it gets no reservation, which would
-// tie the node up, while one that falls behind is left to [WithTolerance].
-func WithMaxSkew(d time.Duration) Option { return func(c *config) { c.maxSkew = d } }
+// refuses a clock beyond it. Later, no jump of either clock extends a reservation by more than this, so
+// none ties the node up. A local clock that falls behind is left to [WithTolerance].
+func WithMaxSkew(d time.Duration) Option {
+	return func(c *config) { c.maxSkew, c.leaseOption = d, "WithMaxSkew" }
+}
 
 // WithHolder sets the name under which operators see a lease. The default is the host's name and the
 // process ID. It need not be unique, and is cut to 160 bytes.
-func WithHolder(name string) Option { return func(c *config) { c.holder = name } }
+func WithHolder(name string) Option {
+	return func(c *config) { c.holder, c.leaseOption = name, "WithHolder" }
+}
 
 func configure(options []Option) (config, error) {
 	c := config{

@@ -1,7 +1,6 @@
 package idgen
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +19,17 @@ type claim struct {
 	node   int64
 	holder string
 	floor  int64
+	// version is the highest that this process has tried to write. A higher one under the same holder
+	// is the work of a copy of the process, as from a virtual machine's snapshot.
+	version int64
 }
 
 // survey is a roster, and how the local clock compared with the store's.
 type survey struct {
 	Roster
 	skew time.Duration // positive when the local clock is ahead
+	// present is the time from which to reserve: the store's, unless that has jumped ahead.
+	present time.Time
 }
 
 func (k *keeper) survey(ctx context.Context) (survey, error) {
@@ -39,8 +43,16 @@ func (k *keeper) survey(ctx context.Context) (survey, error) {
 			ErrLayoutMismatch, roster.Layout, k.layout)
 	}
 	// The store read its clock at some moment during the call, so only what lies outside the call is skew.
-	skew := max(0, before.Sub(roster.Now)) + min(0, k.clock.Now().Sub(roster.Now))
-	return survey{roster, skew}, nil
+	after := k.clock.Now()
+	view := survey{roster, max(0, before.Sub(roster.Now)) + min(0, after.Sub(roster.Now)), roster.Now}
+
+	// When the store is far ahead, monotonic time tells whether it jumped or the local clock fell behind.
+	if elapsed := k.clock.Elapsed(); view.skew.Abs() <= k.maxSkew {
+		k.agreedOrigin = roster.Now.Add(-elapsed)
+	} else if credible := later(after, k.agreedOrigin.Add(elapsed)); roster.Now.Sub(credible) > k.maxSkew {
+		view.present = credible
+	}
+	return view, nil
 }
 
 func (s survey) record(node int64) (Record, bool) {
@@ -53,7 +65,7 @@ func (s survey) record(node int64) (Record, bool) {
 // holding returns the claim's record, if the claim is in force.
 func (s survey) holding(c claim) (Record, bool) {
 	record, found := s.record(c.node)
-	return record, found && c.holder != "" && record.Holder == c.holder
+	return record, found && c.holder != "" && record.Holder == c.holder && record.Version <= c.version
 }
 
 func (s survey) isFree(r Record) bool { return r.Holder == "" || r.ReservedThrough.Before(s.Now) }
@@ -73,16 +85,19 @@ func (k *keeper) horizon(view survey, r Record) time.Time {
 	// one with a fast clock from tying the node up.
 	lead := min(max(0, view.skew), k.maxSkew)
 	if t := k.gen.term.Load(); t != nil {
-		lead = max(lead, k.gen.fields.start(k.gen.tickOf(t.state.Load())).Sub(view.Now))
+		lead = max(lead, k.gen.fields.start(k.gen.tickOf(t.state.Load())).Sub(view.present))
 	}
 	if r.Holder == "" {
-		lead = max(lead, r.ReservedThrough.Sub(view.Now)) // the floor, left by a holder whose clock was ahead
+		lead = max(lead, r.ReservedThrough.Sub(view.present)) // the floor, left by a holder whose clock was ahead
 	}
-	through := view.Now.Add(min(lead, k.maxSkew)).Add(k.window).Truncate(time.Millisecond)
-	if through.Before(r.ReservedThrough) {
-		return r.ReservedThrough
+	return later(r.ReservedThrough, view.present.Add(min(lead, k.maxSkew)).Add(k.window).Truncate(time.Millisecond))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
 	}
-	return through
+	return b
 }
 
 // maintain is one round of keeping a node: it renews the one held or, if that is lost, takes another.
@@ -116,6 +131,7 @@ func (k *keeper) maintain(ctx context.Context) error {
 
 func (k *keeper) renew(ctx context.Context, view survey, record Record) error {
 	record.Version, record.ReservedThrough = record.Version+1, k.horizon(view, record)
+	k.held.version = max(k.held.version, record.Version)
 	written, err := k.store.CompareAndSet(ctx, record)
 	if err != nil {
 		return err
@@ -136,6 +152,9 @@ func (k *keeper) take(ctx context.Context, view survey) error {
 		return !view.isFree(r) || k.pinned != nil && r.Node != *k.pinned
 	})
 	slices.SortStableFunc(free, func(a, b Record) int { return a.ReservedThrough.Compare(b.ReservedThrough) })
+	if len(free) == 0 {
+		return k.noFreeNode(view)
+	}
 
 	// Processes that start together all want the same node, so each lost race widens the choice.
 	for choices := 1; len(free) > 0; choices = min(2*choices, len(free)) {
@@ -147,13 +166,14 @@ func (k *keeper) take(ctx context.Context, view survey) error {
 		}
 
 		attempt := claim{
-			node:   record.Node,
-			holder: fmt.Sprintf("%s#%016x", k.holder, k.random.Uint64()),
-			floor:  k.gen.fields.nearestTick(record.ReservedThrough),
+			node:    record.Node,
+			holder:  fmt.Sprintf("%s#%016x", k.holder, k.random.Uint64()),
+			floor:   k.gen.fields.nearestTick(record.ReservedThrough),
+			version: record.Version + 1,
 		}
 		next := Record{
 			Node: record.Node, Holder: attempt.holder,
-			Version: record.Version + 1, ReservedThrough: k.horizon(view, record),
+			Version: attempt.version, ReservedThrough: k.horizon(view, record),
 		}
 		written, err := k.store.CompareAndSet(ctx, next)
 		if err == nil && !written {
@@ -169,8 +189,11 @@ func (k *keeper) take(ctx context.Context, view survey) error {
 		k.log(slog.LevelInfo, "snowkey lease taken")
 		return nil
 	}
-	return k.noFreeNode(view)
+	return errOutraced
 }
+
+// errOutraced means that the roster was out of date, so another look may find a node.
+var errOutraced = fmt.Errorf("%w: others took each one first; try again", ErrNoFreeNode)
 
 func (k *keeper) noFreeNode(view survey) error {
 	if len(view.Records) == 0 {
@@ -187,7 +210,7 @@ func (k *keeper) noFreeNode(view survey) error {
 			ErrNoFreeNode, *k.pinned, first, last)
 	}
 	return fmt.Errorf("%w: pinned node %d is held by %s; stop that process, or pin another node",
-		ErrNoFreeNode, record.Node, cmp.Or(record.Holder, "a process that has just taken it"))
+		ErrNoFreeNode, record.Node, record.Holder)
 }
 
 // release gives back what a sealed generator holds, down to the last tick that it used.

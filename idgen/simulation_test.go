@@ -196,7 +196,7 @@ func (s *simulation) call(svc *service) bool {
 // of the real source, and requires the simulation to notice.
 func TestSimulationCatchesSabotage(t *testing.T) {
 	for _, cut := range []struct{ name, file, safeguard, sabotage string }{
-		{"floor", "protocol.go", "floor:  k.gen.fields.nearestTick(record.ReservedThrough)", "floor: 0"},
+		{"floor", "protocol.go", "floor:   k.gen.fields.nearestTick(record.ReservedThrough)", "floor: 0"},
 		{"limit check", "keeper.go", "if tick <= limit {", "if true {"},
 		{"confirmation", "protocol.go", "if !written {\n\t\treturn", "if !written && false {\n\t\treturn"},
 		{"release floor", "protocol.go", "held.floor = k.gen.tickOf", "_ = k.gen.tickOf"},

@@ -15,15 +15,13 @@ import (
 // maxNodes keeps a change of range, which is one transaction, within ZooKeeper's 1 MB limit on a request.
 const maxNodes = 1024
 
-// ErrLiveLease means that the range was not changed, because a generator holds one of its nodes.
-var ErrLiveLease = errors.New("a lease is live")
-
 // Install sets the store up to lease the nodes from first to last, at most 1,024 of them. No other store
 // or fixed generator may use those. The znodes that it creates get the ACL; zk.WorldACL(zk.PermAll) is the
 // open one.
 //
 // Any number of processes may call it at once, as at start-up. A different range replaces the old one,
-// unless a lease is live ([ErrLiveLease]). A different layout is refused ([idgen.ErrLayoutMismatch]).
+// unless a lease is live ([idgen.ErrLiveLease]). A different layout is refused
+// ([idgen.ErrLayoutMismatch]).
 func (s *Store) Install(ctx context.Context, layout idgen.Layout, first, last int64, acl []zk.ACL) error {
 	_, err := within(ctx, s, func() (struct{}, error) {
 		err := checkRange(layout, first, last)
@@ -115,7 +113,7 @@ func (s *Store) moveNodes(ops *transaction, before, after []entry, now time.Time
 	for _, e := range before {
 		if until := time.UnixMilli(e.ReservedThrough); e.Holder != "" && !until.Before(now) {
 			return fmt.Errorf("the range cannot change while %w: %q holds node %d for another %s; "+
-				"stop the generators that use this store", ErrLiveLease, e.Holder, e.node, until.Sub(now))
+				"stop the generators that use this store", idgen.ErrLiveLease, e.Holder, e.node, until.Sub(now))
 		}
 		if e.stat == nil {
 			continue

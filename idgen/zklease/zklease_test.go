@@ -90,7 +90,7 @@ func (f fixture) testRangeChange(t *testing.T) {
 	_, err = gen.Next()
 	check(t, err)
 	check(t, store.Install(t.Context(), twitter, 1, 2, openACL))
-	if err := store.Install(t.Context(), twitter, 2, 3, openACL); !errors.Is(err, zklease.ErrLiveLease) {
+	if err := store.Install(t.Context(), twitter, 2, 3, openACL); !errors.Is(err, idgen.ErrLiveLease) {
 		t.Errorf("a change under a live lease gave %v", err)
 	}
 	check(t, gen.Close())
