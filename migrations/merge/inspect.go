@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
@@ -55,7 +56,35 @@ func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
 		}
 	}
 	if t.Shared {
-		return r.compareShared(ctx, t)
+		if err := r.compareShared(ctx, t); err != nil {
+			return err
+		}
+	}
+	return r.noteTypedJSON(ctx, t)
+}
+
+// noteTypedJSON reports the one thing that does not travel: MySQL can keep a date or a binary string inside a
+// JSON document under its own type, but prints it as a string, and no SQL puts it back.
+func (r *run) noteTypedJSON(ctx context.Context, t *plan.Table) error {
+	for _, c := range t.Columns {
+		if c.Class != engine.JSON {
+			continue
+		}
+		var rows atomic.Int64
+		err := r.eachSource(ctx, func(ctx context.Context, s *source) error {
+			found, err := engine.Value[int64](ctx, s.Session, fmt.Sprintf(`SELECT count(*) FROM %s t
+				WHERE %[2]s REGEXP '"(-?[0-9]+[-:][0-9]|base64:type)' AND t.%[3]s <> CAST(%[2]s AS JSON)`,
+				t.Def.SQL, s.Read(c.Column), r.engine.Quote(c.Name)))
+			rows.Add(found)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if rows.Load() > 0 {
+			r.report.Notes = append(r.report.Notes, fmt.Sprintf("%s.%s: in up to %d rows, a date, time or binary value "+
+				"inside the JSON becomes a string with the same text, as it does in a dump", t.Name, c.Name, rows.Load()))
+		}
 	}
 	return nil
 }

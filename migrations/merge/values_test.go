@@ -7,6 +7,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations/merge"
 )
 
@@ -98,4 +99,18 @@ func TestMySQLValuesSurviveExactly(t *testing.T) {
 		}
 		equal(t, testdb.Value[int](t, f.target, "SELECT @@foreign_key_checks"), 1)
 	})
+}
+
+func TestNumbersInsideMySQLJSONSurvive(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testserver.MySQL, 1, "CREATE TABLE docs (id {key} PRIMARY KEY, doc JSON);", `
+		INSERT INTO docs (doc) VALUES (CAST(1.10 AS JSON)), (JSON_OBJECT('at', TIMESTAMP '2024-01-01 00:00:00')),
+			(JSON_OBJECT('it''s "<ü>"', JSON_ARRAY(100.00, 2.0, 0.00000000000000000001, 123456789012345678901234567890)));
+		INSERT INTO docs (doc)
+		SELECT JSON_ARRAY(RAND(n) * POW(10, n % 60 - 30), RAND(n), n / 7, -POW(10, n % 40)) FROM `+numbers(500))
+	notes := f.merge(t, merge.Options{}).Notes
+	f.agree(t, "SELECT doc FROM docs")
+	if len(notes) != 1 || !strings.Contains(notes[0], "docs.doc: in up to 1 rows, a date") {
+		t.Errorf("notes: %q", notes)
+	}
 }

@@ -110,6 +110,8 @@ func (m *mysql) AppendRow(batch []byte, columns []Column, row Row) []byte {
 			batch = append(batch, field...)
 		case class == Text || class == Bytes:
 			batch = appendMySQLString(append(batch, "_binary"...), field)
+		case class == JSON:
+			batch = appendMySQLJSON(batch, field)
 		default:
 			batch = appendMySQLString(batch, field)
 		}

@@ -44,7 +44,7 @@ func (m *mysql) readColumns(ctx context.Context, tables mysqlTables) error {
 	switched, err := Rows(ctx, m.s, `
 		SELECT event_object_table FROM information_schema.triggers
 		WHERE trigger_schema = DATABASE() AND event_manipulation = 'INSERT' AND action_timing = 'BEFORE'
-		  AND action_statement LIKE '%snowkey%'`, One[string])
+		  AND (action_statement LIKE '%snowkey_next_id%' OR LEFT(trigger_name, 8) = 'snowkey_')`, One[string])
 	if err != nil {
 		return err
 	}
