@@ -13,12 +13,12 @@ import (
 	"github.com/snowkey-go/snowkey/shardsim/internal/workload"
 )
 
-// One writer asks for an ID at every interval, before the step for as long as the step and after it for twice
-// that. It has to be busy: a quiet one uses so little of each tick that a repeated tick may pass by luck.
+// One writer asks for an ID at every interval, for twice the length of the step both before and after it. It
+// has to be busy: a quiet one uses so little of each tick that a repeated tick may pass by luck.
 const (
 	clockStep       = 50 * time.Millisecond
 	requestInterval = 5 * time.Microsecond
-	clockRequests   = int64(3 * clockStep / requestInterval)
+	clockRequests   = int64(4 * clockStep / requestInterval)
 )
 
 type generator interface {
@@ -103,7 +103,7 @@ func (c contender) endureStep(ctx context.Context) (step ClockStep, rows []workl
 	if err != nil {
 		return step, nil, err
 	}
-	if err := request(g, clockStep); err != nil {
+	if err := request(g, 2*clockStep); err != nil {
 		return step, nil, errors.Join(err, g.Close())
 	}
 	clock.Step(-clockStep)

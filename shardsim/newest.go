@@ -77,6 +77,6 @@ func newestVerdict(snowflake, byKey, unindexed, indexed Result) []string {
 			snowflake.Listing.NewestPercent, figure.Duration(snowflake.Listing.Time.Median), byKey.Listing.NewestPercent),
 		fmt.Sprintf("By time, uuidv4 took %s with no index and %s with one.",
 			figure.Duration(unindexed.Listing.Time.Median), figure.Duration(indexed.Listing.Time.Median)),
-		fmt.Sprintf("With %s, it inserted %s it did without.", index, compareSpeed(indexed, unindexed)),
+		fmt.Sprintf("With %s, its inserts were %s without it.", index, compareSpeed(indexed, unindexed)),
 	}
 }

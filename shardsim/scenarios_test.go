@@ -38,7 +38,7 @@ func TestClockStepRepeatsIDsOnlyWithoutMemory(t *testing.T) {
 		if s.Refused > 0 {
 			refused = append(refused, s.Generator)
 		}
-		within(t, s.Generator+"'s requests", s.Rows+s.Refused, 30_000, 30_000)
+		within(t, s.Generator+"'s requests", s.Rows+s.Refused, 40_000, 40_000)
 		within(t, s.Generator+"'s wait", s.LongestWait, 0, time.Millisecond)
 	}
 	if !slices.Equal(repeated, []string{"textbook", "fixed node"}) ||

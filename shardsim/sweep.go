@@ -72,14 +72,12 @@ func (r *runner) sweep(ctx context.Context, scenario Scenario) (Outcome, error) 
 		outcome.Verdict = append(outcome.Verdict, sweepVerdict(series[0], series[len(series)-1]))
 		lastOfEach = append(lastOfEach, series[len(series)-1])
 	}
-	for _, sizes := range sizeVerdict(lastOfEach) {
-		outcome.Verdict = append(outcome.Verdict, "With "+points[len(points)-1].name+", "+sizes)
-	}
+	outcome.Verdict = append(outcome.Verdict, secondaryVerdict(lastOfEach)...)
 	return outcome, nil
 }
 
 func sweepVerdict(first, last Result) string {
-	text := fmt.Sprintf("With %s, %s inserted %s it did with %s",
+	text := fmt.Sprintf("With %s, %s's inserts were %s with %s",
 		last.Variant, last.Key, compareSpeed(last, first), first.Variant)
 	if first.LeafFillPercent != nil && last.LeafFillPercent != nil {
 		text += fmt.Sprintf("; leaf fill went from %.0f%% to %.0f%%", *first.LeafFillPercent, *last.LeafFillPercent)
@@ -93,5 +91,6 @@ func (r *runner) compareText(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{Results: results, Verdict: slices.Concat(speedVerdict(results), sizeVerdict(results))}, nil
+	verdict := slices.Concat(speedVerdict(results), sizeVerdict(results), secondaryVerdict(results))
+	return Outcome{Results: results, Verdict: verdict}, nil
 }

@@ -22,8 +22,8 @@ func compareVerdict(results []Result) []string {
 	// A key that gave duplicates is no longer a rival, however fast or small.
 	unique := slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.DuplicateIDs > 0 })
 	return slices.Concat(
-		duplicatesVerdict(results), speedVerdict(unique), sizeVerdict(unique), fillVerdict(unique),
-		orderVerdict(unique), pagingVerdict(results),
+		duplicatesVerdict(results), speedVerdict(unique), sizeVerdict(unique), secondaryVerdict(unique),
+		fillVerdict(unique), orderVerdict(unique), pagingVerdict(results),
 	)
 }
 
@@ -73,7 +73,11 @@ func relate(others []Result, relation func(other Result) string) []string {
 
 func speedVerdict(results []Result) []string {
 	subject, others := subjectOf(results)
-	return sentence(string(subject.Key)+" inserted %s.",
+	opening := "At inserting, "
+	if subject.RowsPerSecondMin == subject.RowsPerSecondMax {
+		opening = "At inserting, by one timing each, "
+	}
+	return sentence(opening+string(subject.Key)+" was %s.",
 		relate(others, func(other Result) string { return compareSpeed(subject, other) }))
 }
 
@@ -93,28 +97,34 @@ func compareSpeed(a, b Result) string {
 	return "not clearly slower than"
 }
 
-// sizeVerdict counts secondary indexes too, since each entry in one may carry the key.
+// sizeVerdict goes by leaves, since InnoDB's bytes include what it has reserved, a megabyte at a time.
 func sizeVerdict(results []Result) []string {
-	size := func(r Result) float64 {
-		if r.IndexBytes == nil || r.SecondaryIndexBytes == nil {
-			return 0
-		}
-		return float64(*r.IndexBytes + *r.SecondaryIndexBytes)
-	}
 	subject, others := subjectOf(results)
-	return sentence(string(subject.Key)+" took %s.", relate(others, func(other Result) string {
-		if size(subject) == 0 || size(other) == 0 {
-			return ""
-		}
-		switch share := size(subject)/size(other) - 1; {
-		case math.Abs(share) < notableSizeShare:
-			return "as much index space as"
-		case share > 0:
-			return fmt.Sprintf("%.0f%% more index space than", 100*share)
-		default:
-			return fmt.Sprintf("%.0f%% less index space than", -100*share)
-		}
+	return sentence(string(subject.Key)+" needed %s.", relate(others, func(other Result) string {
+		return compareAmount(subject.LeafPages, other.LeafPages, "as many", "more", "fewer", "leaf pages")
 	}))
+}
+
+func secondaryVerdict(results []Result) []string {
+	subject, others := subjectOf(results)
+	return sentence("Secondary indexes on "+string(subject.Key)+" took %s.", relate(others, func(other Result) string {
+		return compareAmount(subject.SecondaryIndexBytes, other.SecondaryIndexBytes, "as much", "more", "less", "space")
+	}))
+}
+
+// compareAmount says nothing if either amount is absent or zero.
+func compareAmount(a, b *int64, same, more, less, noun string) string {
+	if a == nil || b == nil || *a == 0 || *b == 0 {
+		return ""
+	}
+	switch share := float64(*a)/float64(*b) - 1; {
+	case math.Abs(share) < notableSizeShare:
+		return same + " " + noun + " as"
+	case share > 0:
+		return fmt.Sprintf("%.0f%% %s %s than", 100*share, more, noun)
+	default:
+		return fmt.Sprintf("%.0f%% %s %s than", -100*share, less, noun)
+	}
 }
 
 // fillVerdict speaks only where Snowflake loses, which is what people do not expect.

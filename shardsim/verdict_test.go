@@ -10,10 +10,10 @@ import (
 	"github.com/snowkey-go/snowkey/shardsim/internal/workload"
 )
 
-func measured(key Key, slowest, fastest float64, bytes int64, fill float64, disorder time.Duration) Result {
+func measured(key Key, slowest, fastest float64, leaves int64, fill float64, disorder time.Duration) Result {
 	return Result{
 		Key: key, Rows: 1000, RowsPerSecond: (slowest + fastest) / 2, RowsPerSecondMin: slowest, RowsPerSecondMax: fastest,
-		IndexBytes: &bytes, SecondaryIndexBytes: new(int64), LeafFillPercent: &fill,
+		LeafPages: &leaves, SecondaryIndexBytes: new(int64), LeafFillPercent: &fill,
 		Paging: &Paging{WorstDisorder: disorder},
 	}
 }
@@ -30,9 +30,10 @@ func TestVerdictSaysWhereSnowflakeLoses(t *testing.T) {
 	})
 	want := []string{
 		"auto is not unique: 75% of its rows repeat an ID from another shard.",
-		"snowflake inserted 50% slower than offset, 2.0 times as fast as uuidv4, and not clearly faster than uuidv7.",
-		"snowflake took 100% more index space than offset, 33% more index space than uuidv4, " +
-			"and 20% less index space than uuidv7.",
+		"At inserting, snowflake was 50% slower than offset, 2.0 times as fast as uuidv4, " +
+			"and not clearly faster than uuidv7.",
+		"snowflake needed 100% more leaf pages than offset, 33% more leaf pages than uuidv4, " +
+			"and 20% fewer leaf pages than uuidv7.",
 		"snowflake filled its pages to 47%, worse than offset (92%), and uuidv4 (65%).",
 		"Listed by key, rows were out of creation order by at most 1 ms with uuidv7 or snowflake, 1 s with offset, " +
 			"and 10 s with uuidv4.",
@@ -43,13 +44,26 @@ func TestVerdictSaysWhereSnowflakeLoses(t *testing.T) {
 	}
 }
 
+func TestVerdictComparesSecondaryIndexesWhereThereAreSome(t *testing.T) {
+	results := []Result{
+		{Key: UUIDv4, SecondaryIndexBytes: new(int64(400))}, {Key: Snowflake, SecondaryIndexBytes: new(int64)},
+	}
+	if got := secondaryVerdict(results); got != nil {
+		t.Errorf("got %q", got)
+	}
+	*results[1].SecondaryIndexBytes = 300
+	if got := secondaryVerdict(results); got[0] != "Secondary indexes on snowflake took 25% less space than uuidv4." {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestVerdictLeavesOutAbsentFigures(t *testing.T) {
 	snowflake := measured(Snowflake, 100, 100, 0, 0, 0)
-	snowflake.IndexBytes, snowflake.LeafFillPercent = nil, nil
+	snowflake.LeafPages, snowflake.LeafFillPercent = nil, nil
 	got := compareVerdict([]Result{measured(UUIDv7, 104, 104, 100, 90, 0), snowflake})
 	want := []string{
 		"No key gave a duplicate.",
-		"snowflake inserted about as fast as uuidv7.",
+		"At inserting, by one timing each, snowflake was about as fast as uuidv7.",
 		"Listed by key, rows were out of creation order by at most 0 ms with uuidv7 or snowflake.",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
