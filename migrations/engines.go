@@ -7,6 +7,7 @@ import (
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/mysql"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres"
 )
 
 // engineFor returns the migration engine of a database product, or nil if it has none.
@@ -14,6 +15,8 @@ func engineFor(product dialect.Engine) engine.Engine {
 	switch product {
 	case dialect.MySQL, dialect.MariaDB:
 		return mysql.New(product)
+	case dialect.Postgres:
+		return postgres.Engine{}
 	default:
 		return nil
 	}

@@ -92,7 +92,7 @@ func (s Schema) keys(tables []string, links links, problems, skipped *Problems) 
 	for _, table := range s.Tables {
 		key, err := table.key(links)
 		switch {
-		case skipped.collect(err):
+		case table.Managed, skipped.collect(err):
 		case table.Column(key.Column).Source == NoSource: // it may be a natural key, such as a year
 			skipped.Add(table.Name.String(), "has a key that is not auto-increment", "name it with --table to migrate it")
 		default:

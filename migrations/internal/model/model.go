@@ -30,6 +30,8 @@ type Table struct {
 	PrimaryKey []string
 	// Visible means that the server finds the table by its name alone.
 	Visible bool
+	// Managed means that the table belongs to an extension or a tool, and so is no part of "all".
+	Managed bool
 }
 
 // Column is a column of a table.

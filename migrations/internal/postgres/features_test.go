@@ -1,0 +1,153 @@
+package postgres_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+var (
+	narrow = strings.NewReplacer("{int}", "integer", "{smallint}", "smallint", "{serial}", "serial")
+	wide   = strings.NewReplacer("{int}", "bigint", "{smallint}", "bigint", "{serial}", "bigserial")
+)
+
+func TestWideningGivesTheSchemaThatWasWideFromTheStart(t *testing.T) {
+	features := testdata(t, "features.sql")
+	eachSite(t, wide.Replace(features), func(t *testing.T, model site) {
+		wantShape, wantRows := shape(t, model.admin), contents(t, model.admin)
+		for _, strategy := range []migrations.Strategy{migrations.Online, migrations.Blocking} {
+			t.Run(string(strategy), func(t *testing.T) {
+				s := newSite(t, testdb.New(t, model.Target), narrow.Replace(features))
+				options := migrations.PlanOptions{All: true, Strategy: strategy, WidenOnly: true}
+				write(t, s.DB, options).up(t, s.DB, "")
+				same(t, "the schema", wantShape, shape(t, s.admin))
+				same(t, "the rows", wantRows, contents(t, s.admin))
+				same(t, "the identity's next value", 22, testdb.Value[int](t, s.DB, "INSERT INTO tiny DEFAULT VALUES RETURNING id"))
+				same(t, "whether a second plan is empty", true, write(t, s.DB, options).Empty())
+
+				// The switch can follow as a migration of its own, and be undone.
+				options.WidenOnly = false
+				second := write(t, s.DB, options)
+				same(t, "its number of steps", 2, len(second.Steps))
+				second.up(t, s.DB, "")
+				wantSnowflake(t, s.DB, "INSERT INTO tiny DEFAULT VALUES RETURNING id")
+				wantSnowflake(t, s.DB, "INSERT INTO payments (year) VALUES (1) RETURNING id")
+				wantSnowflake(t, s.DB, "INSERT INTO clicks_all (kind, day) VALUES ('click', now()) RETURNING id")
+				same(t, "a serial number beside a key", 1,
+					testdb.Value[int](t, s.DB, "INSERT INTO numbered VALUES ('a') RETURNING number"))
+				same(t, "whether a third plan is empty", true, write(t, s.DB, options).Empty())
+			})
+		}
+	})
+}
+
+func TestDownRestoresTheSchemaFromEveryPhase(t *testing.T) {
+	eachSite(t, narrow.Replace(testdata(t, "features.sql")), func(t *testing.T, s site) {
+		wantDump, wantRows := dump(t, s.admin), contents(t, s.admin)
+		m := write(t, s.DB, everythingOnline)
+		m.down(t, s.DB, "")
+		for _, phase := range []migrations.Phase{
+			migrations.Check, migrations.Expand, migrations.Copy, migrations.Index, migrations.Verify,
+		} {
+			m.up(t, s.DB, phase)
+			m.down(t, s.DB, "")
+			same(t, "the whole database after undoing "+string(phase), wantDump, dump(t, s.admin))
+		}
+		same(t, "the rows", wantRows, contents(t, s.admin))
+
+		m.up(t, s.DB, migrations.Verify)
+		m.down(t, s.DB, migrations.Check)
+		m.up(t, s.DB, "")
+		same(t, "the rows", wantRows, contents(t, s.admin))
+	})
+}
+
+func TestOnlyTheSwitchCanBeUndoneAfterTheSwap(t *testing.T) {
+	eachSite(t, `CREATE TABLE a (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY); CREATE TABLE b (id serial PRIMARY KEY);
+		INSERT INTO a DEFAULT VALUES`, func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		m.up(t, s.DB, migrations.Validate)
+		beforeSwitch := shape(t, s.admin)
+		m.up(t, s.DB, "")
+
+		wantRefusal(t, migrations.Down(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), "one way", "--to validate")
+		wantSnowflake(t, s.DB, "INSERT INTO a DEFAULT VALUES RETURNING id")
+
+		m.down(t, s.DB, migrations.Validate)
+		same(t, "the schema", beforeSwitch, shape(t, s.admin))
+		same(t, "the next key", 2, testdb.Value[int](t, s.DB, "INSERT INTO a DEFAULT VALUES RETURNING id"))
+		m.up(t, s.DB, "")
+		wantSnowflake(t, s.DB, "INSERT INTO b DEFAULT VALUES RETURNING id")
+	})
+}
+
+func TestTriggersFireOnceForTheApplicationInEveryPhase(t *testing.T) {
+	eachSite(t, narrow.Replace(testdata(t, "features.sql"))+"GRANT ALL ON users, firings TO PUBLIC", func(t *testing.T, s site) {
+		// The setting that mutes triggers does nothing for a role that does not own the table.
+		other := s.admin.NewUser(t)
+		other = other.As(t, other.DSN.WithParam("snowkey.copying", "on"))
+		m := write(t, s.DB, everythingOnline)
+		for _, step := range m.Steps {
+			m.up(t, s.DB, step.Phase)
+			for _, db := range []*testdb.DB{s.DB, other} {
+				db.Must(t, "UPDATE users SET id = id WHERE id = 7")
+				same(t, "the firings after "+string(step.Phase), []string{"always", "late", "of_key", "plain", "whole", "élan"},
+					testdb.Column[string](t, s.DB, "WITH f AS (DELETE FROM firings RETURNING name) TABLE f ORDER BY name"))
+			}
+		}
+	})
+}
+
+func TestShadowsFollowATriggerThatChangesTheKey(t *testing.T) {
+	eachSite(t, `CREATE TABLE t (id serial PRIMARY KEY);
+		CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.id + 100; RETURN NEW; END';
+		CREATE TRIGGER "é last" BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION shift()`, func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		m.up(t, s.DB, migrations.Verify)
+		s.Must(t, "INSERT INTO t DEFAULT VALUES")
+		s.admin.Script(t, "SET session_replication_role = replica; INSERT INTO t VALUES (5)")
+		m.up(t, s.DB, "")
+		same(t, "the keys", []int{5, 101}, testdb.Column[int](t, s.DB, "SELECT id FROM t ORDER BY id"))
+	})
+}
+
+func TestOpenConnectionsRunTheirFunctionsAfterTheSwap(t *testing.T) {
+	eachSite(t, `CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE log (n bigint);
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO log VALUES (NEW.id); RETURN NEW; END';
+		CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note();
+		CREATE FUNCTION newest() RETURNS bigint LANGUAGE plpgsql AS
+			'DECLARE r record; BEGIN SELECT * INTO r FROM t ORDER BY id DESC; RETURN r.id + 0; END'`, func(t *testing.T, s site) {
+		app := s.As(t, s.DSN)
+		app.SetMaxOpenConns(1)
+		app.Must(t, "INSERT INTO t DEFAULT VALUES; SELECT newest()")
+		write(t, s.DB, everythingOnline).up(t, s.DB, "")
+		app.Must(t, "INSERT INTO t DEFAULT VALUES")
+		wantSnowflake(t, app, "SELECT newest()")
+	})
+}
+
+func TestALargeMaterializedViewIsFilledAfterTheSwap(t *testing.T) {
+	eachSite(t, `CREATE TABLE t (id serial PRIMARY KEY, pad char(1000) DEFAULT '');
+		INSERT INTO t SELECT FROM generate_series(1, 16000);
+		CREATE MATERIALIZED VIEW top AS SELECT max(id) FROM t`, func(t *testing.T, s site) {
+		m := write(t, s.DB, migrations.PlanOptions{All: true})
+		same(t, "the strategy for 18 MiB", migrations.Online, m.Strategy)
+		m.up(t, s.DB, migrations.Swap)
+		same(t, "whether the swap filled it", false, testdb.Value[bool](t, s.DB, "SELECT ispopulated FROM pg_matviews"))
+		m.up(t, s.DB, "")
+		same(t, "its contents", 16000, testdb.Value[int](t, s.DB, "TABLE top"))
+	})
+}
+
+func TestRequireIDs(t *testing.T) {
+	eachSite(t, "CREATE TABLE t (id serial PRIMARY KEY)", func(t *testing.T, s site) {
+		options := migrations.PlanOptions{Tables: []string{"t"}, RequireIDs: true}
+		write(t, s.DB, options).up(t, s.DB, "")
+		_, err := s.ExecContext(t.Context(), "INSERT INTO t DEFAULT VALUES")
+		wantError(t, err, "null value")
+		wantSnowflake(t, s.DB, "INSERT INTO t VALUES (snowkey.next_id()) RETURNING id")
+		same(t, "whether a second plan is empty", true, write(t, s.DB, options).Empty())
+	})
+}

@@ -1,0 +1,124 @@
+// Package postgres is the migration engine for PostgreSQL. It widens a column by filling a shadow column
+// beside it, and swapping the two.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/catalog"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/planner"
+)
+
+// Engine implements engine.Engine.
+type Engine struct{}
+
+const oldestVersion = 15
+
+// Plan reads the catalog in one snapshot, and hands it to the planner.
+func (Engine) Plan(ctx context.Context, db *sql.DB, request plan.Request) (*plan.Plan, error) {
+	var version int
+	if err := db.QueryRowContext(ctx, "SELECT current_setting('server_version_num')::int / 10000").Scan(&version); err != nil {
+		return nil, err
+	}
+	if version < oldestVersion {
+		return nil, model.Problem{Object: fmt.Sprint("PostgreSQL ", version), Cause: "is too old for a key migration",
+			Remedy: fmt.Sprintf("upgrade to %d or later", oldestVersion)}
+	}
+	reader, err := catalog.Open(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	scope, err := readScope(ctx, reader, request)
+	if err != nil {
+		return nil, err
+	}
+	lacks, err := reader.Lacks(ctx, scope.Needs())
+	if err != nil {
+		return nil, err
+	}
+	survey, err := reader.Survey(ctx, scope.Relations)
+	if err != nil {
+		return nil, err
+	}
+	p, problems := scope.Plan(survey)
+	if problems = append(problems, lacks...); len(problems) > 0 {
+		return nil, problems
+	}
+	if err := checkKeys(ctx, reader, scope, &problems); err != nil {
+		return nil, err
+	}
+	if err := checkExpressions(ctx, reader, scope, &problems); err != nil {
+		return nil, err
+	}
+	return p, problems.Err()
+}
+
+// readScope reads outward from the families until it has every relation that they touch.
+func readScope(ctx context.Context, reader *catalog.Reader, request plan.Request) (*planner.Scope, error) {
+	outline, err := reader.Outline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	selection, err := outline.Select(request.Tables, request.Refs)
+	if err != nil {
+		return nil, err
+	}
+	var facts catalog.Facts
+	var asked []string
+	for {
+		scope := planner.NewScope(request, outline, selection, facts)
+		wanted := slices.Sorted(slices.Values(scope.Relations))
+		if slices.Equal(wanted, asked) {
+			if !scope.Complete() {
+				return nil, model.Problem{Object: "the schema", Cause: "changed while it was being read", Remedy: "plan again"}
+			}
+			return scope, nil
+		}
+		asked = wanted
+		if facts, err = reader.Facts(ctx, asked); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func checkKeys(ctx context.Context, reader *catalog.Reader, scope *planner.Scope, problems *model.Problems) error {
+	for _, key := range scope.WideKeys() {
+		highest, err := reader.Highest(ctx, key.Table, key.Column)
+		if err != nil {
+			return err
+		}
+		upcoming, err := reader.UpcomingID(ctx)
+		if err != nil {
+			return err
+		}
+		if highest >= upcoming {
+			problems.Add(key.Table+"."+key.Column, fmt.Sprintf("holds %d, which is at or above today's Snowflakes", highest),
+				"renumber such rows, or choose a layout whose IDs are higher")
+		}
+	}
+	return nil
+}
+
+func checkExpressions(ctx context.Context, reader *catalog.Reader, scope *planner.Scope, problems *model.Problems) error {
+	// A missing or ambiguous function or operator, a type mismatch and an impossible cast. Any other
+	// objection is to the probe, whose stand-ins for tables have no primary keys or system columns.
+	typeErrors := []string{"42883", "42725", "42804", "42846"}
+	for _, probe := range scope.Probes() {
+		objection, err := reader.Parse(ctx, probe.Query)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(typeErrors, dialect.SQLState(objection)) {
+			problems.Add(probe.Object, "does not work with bigint keys: "+serverMessage(objection),
+				"make it, or the function that it calls, take bigint first")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/catalog"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+const harmlessLock = "SHARE UPDATE EXCLUSIVE, which stops no query"
+
+func (w *writer) copyStep() plan.Step {
+	s := w.up(plan.Copy)
+	s.call("assert_unchanged")
+	for _, t := range w.widenedTables() {
+		var assignments []string
+		for _, column := range t.widened {
+			assignments = append(assignments, w.shadow(t, column)+" = "+column)
+		}
+		for _, leaf := range t.leaves() {
+			s.add("CALL %s_fill(%s,\n    %s,\n    %s)", w.control, sqltext.Literal(leaf.Name),
+				sqltext.Literal(strings.Join(assignments, ", ")), sqltext.Literal(w.stale(t, "")))
+		}
+	}
+	s.finish(w.step(plan.Copy))
+	return plan.Step{
+		Summary: "Fill the shadows in batches, each committed with its checkpoint.",
+		Locks:   "the rows of one batch at a time",
+		Up:      []plan.Statement{s.statement("")},
+		Down:    w.markUndone(plan.Copy),
+	}
+}
+
+// builtIndexes returns the indexes that get a shadow. A partitioned index has no storage, and is made in the swap.
+func (w *writer) builtIndexes() []on[catalog.Index] {
+	return slices.DeleteFunc(slices.Clone(w.indexes), func(i on[catalog.Index]) bool { return isPartitioned(i.relation) })
+}
+
+func (w *writer) shadowIndex(index on[catalog.Index]) string {
+	n := slices.IndexFunc(w.indexes, func(i on[catalog.Index]) bool { return indexName(i) == indexName(index) })
+	return shadowName(w.id, n+1, index.it.Name)
+}
+
+// isValid is the condition that an index exists and is finished. IF NOT EXISTS accepts one that is not.
+func isValid(index string) string {
+	return "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(" + sqltext.Literal(index) + ") AND indisvalid)"
+}
+
+func (w *writer) indexStep() plan.Step {
+	step := plan.Step{
+		Summary: fmt.Sprintf("Build %s on the shadows, concurrently. Each waits for the transactions that are older than it.",
+			count(len(w.builtIndexes()), "index")),
+		Locks: harmlessLock,
+		Down:  w.markUndone(plan.Index),
+	}
+	for _, index := range w.builtIndexes() {
+		shadow := index.relation.Schema + "." + w.shadowIndex(index)
+		s := w.up(plan.Index)
+		s.add("CALL %s_await_replicas()", w.control)
+		s.when(fmt.Sprintf("to_regclass(%s) IS NOT NULL\n    AND NOT %s", sqltext.Literal(shadow), isValid(shadow)), func(s *script) {
+			s.lock([]string{index.relation.Name})
+			s.add("DROP INDEX %s", shadow)
+		})
+		step.Up = append(step.Up, s.statement("The shadow of "+indexName(index)+". First remove any that was left unfinished."),
+			plan.Statement{SQL: sqltext.Escape(w.createShadowIndex(index))})
+		step.Down = append(step.Down, plan.Statement{SQL: sqltext.Escape("DROP INDEX CONCURRENTLY IF EXISTS " + shadow)})
+	}
+	s := w.up(plan.Index)
+	w.assertIndexes(s)
+	s.finish(w.step(plan.Index))
+	step.Up = append(step.Up, s.statement(""))
+	return step
+}
+
+func (w *writer) createShadowIndex(index on[catalog.Index]) string {
+	t, shadows := w.tableOf(index.relation.Name), map[string]string{}
+	for _, column := range t.widened {
+		shadows[column] = w.shadow(t, column)
+	}
+	unique := ""
+	if index.it.Unique {
+		unique = "UNIQUE "
+	}
+	_, method, _ := sqltext.Cut(indexDefinition(index.it), "USING")
+	return fmt.Sprintf("CREATE %sINDEX CONCURRENTLY IF NOT EXISTS %s ON %s USING %s",
+		unique, w.shadowIndex(index), index.relation.Name, sqltext.RenameColumns(method, shadows))
+}
+
+func (w *writer) assertIndexes(s *script) {
+	var shadows []string
+	for _, index := range w.builtIndexes() {
+		shadows = append(shadows, index.relation.Schema+"."+w.shadowIndex(index))
+	}
+	if len(shadows) > 0 {
+		s.add("PERFORM %s_refuse('index ' || name || ' is missing or unfinished; run down --to copy, and then up')\n"+
+			"FROM unnest(%s) name\nWHERE NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(name) AND indisvalid)",
+			w.control, sqltext.Array(shadows))
+	}
+}
+
+func (w *writer) verifyStep() plan.Step {
+	step := plan.Step{
+		Summary: "Have the server prove that every row's shadows equal its columns, and gather their statistics.",
+		Locks:   harmlessLock,
+		Down:    w.markUndone(plan.Verify),
+	}
+	for _, t := range w.widenedTables() {
+		s := w.up(plan.Verify)
+		for _, leaf := range t.leaves() {
+			s.add("ALTER TABLE %s VALIDATE CONSTRAINT %s", leaf.Name, w.agreeCheck())
+			if w.filled(t, leaf) != "" {
+				s.add("ALTER TABLE %s VALIDATE CONSTRAINT %s", leaf.Name, w.filledCheck())
+			}
+			s.add("COMMIT")
+		}
+		var shadows []string
+		for _, column := range t.widened {
+			shadows = append(shadows, w.shadow(t, column))
+		}
+		s.add("ANALYZE %s (%s)", t.Name, strings.Join(shadows, ", "))
+		step.Up = append(step.Up, s.statement(""))
+	}
+	step.Up = append(step.Up, w.markDone(plan.Verify))
+	return step
+}

@@ -1,0 +1,137 @@
+package planner
+
+import (
+	"embed"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/catalog"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+// routines are the fixed part of every migration. Each migration installs its own copy, so that its files go
+// on meaning the same under any later release.
+//
+//go:embed sql/*.sql
+var routines embed.FS
+
+func (w *writer) checkStep() plan.Step {
+	prelude := []plan.Statement{
+		{SQL: "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"}, {SQL: "SET LOCAL statement_timeout = 0"},
+		{SQL: "SET LOCAL standard_conforming_strings = on"}, w.takeRunnerLock(),
+	}
+	step := plan.Step{
+		Summary: "Check that the schema is the one that was planned, that privileges suffice and that snowkey init " +
+			"has run. Install the migration's control tables and routines in schema snowkey.",
+		Locks: "none", Transactional: true, Up: slices.Clone(prelude), Down: slices.Clone(prelude),
+	}
+	install := w.routineStatements()
+	step.Up = append(append(step.Up, install...), w.baseline(), w.assertions())
+
+	if w.online {
+		step.Down = append(step.Down, w.undoExpand("In case the expand finished, and goose did not get to record it."))
+	}
+	step.Down = slices.Concat(step.Down, w.markUndone(plan.Check), uninstall(install))
+	return step
+}
+
+func (w *writer) takeRunnerLock() plan.Statement {
+	s := &script{}
+	s.when("NOT pg_try_advisory_xact_lock("+RunnerLock+")", func(s *script) {
+		s.add("RAISE SQLSTATE 'SK002' USING MESSAGE = 'another migration is running in this database'")
+	})
+	return s.statement("")
+}
+
+var routineStart = regexp.MustCompile(`(?m)^CREATE (?:OR REPLACE )?(TABLE|FUNCTION|PROCEDURE) (?:IF NOT EXISTS )?([\w.]+)`)
+
+// routineStatements returns the statements of the embedded files, in which a blank line follows each.
+func (w *writer) routineStatements() []plan.Statement {
+	var session []string
+	for _, setting := range SessionSettings() {
+		session = append(session, fmt.Sprintf("\n        ('%s', '%s')", setting[0], setting[1]))
+	}
+	swap := "NULL"
+	if step := w.step(plan.Swap); step > 0 {
+		swap = strconv.Itoa(step)
+	}
+	fill := strings.NewReplacer(
+		"@control", w.control, "@tag", tag(w.id), "@runner_lock", RunnerLock, "@own_lock", OwnLock(w.id),
+		"@session", strings.Join(session, ","), "@swap", swap, "@copying", copyingSetting,
+		"@settings", "SET "+strings.Join(catalog.Settings(), "\nSET "), "@label", catalog.Label, "@digest", catalog.Digest,
+		"@facts", catalog.FactsQuery, "@privileges", catalog.PrivilegesQuery)
+
+	files := []string{"sql/control.sql", "sql/schema.sql"}
+	if w.online {
+		files = append(files, "sql/online.sql")
+	}
+	var statements []plan.Statement
+	for _, name := range files {
+		content, _ := routines.ReadFile(name) // embedded
+		for _, text := range routineText.FindAllStringSubmatch(string(content), -1) {
+			statements = append(statements,
+				plan.Statement{Comment: strings.ReplaceAll(text[1], "-- ", ""), SQL: fill.Replace(text[2])})
+		}
+	}
+	return statements
+}
+
+var routineText = regexp.MustCompile(`(?m)((?:^-- .*\n)*)(^CREATE TABLE(?s:.*?)^\)|^CREATE OR(?s:.*?)^\$\$);$`)
+
+func uninstall(install []plan.Statement) []plan.Statement {
+	var statements []plan.Statement
+	for _, statement := range slices.Backward(install) {
+		match := routineStart.FindStringSubmatch(statement.SQL)
+		statements = append(statements, plan.Statement{SQL: "DROP " + match[1] + " " + match[2]})
+	}
+	return statements
+}
+
+func (w *writer) baseline() plan.Statement {
+	var pairs []string
+	for _, label := range slices.Sorted(maps.Keys(w.facts.Digests)) {
+		pairs = append(pairs, fmt.Sprintf("\n    [%s, '%s']", sqltext.Literal(label), w.facts.Digests[label]))
+	}
+	return plan.Statement{
+		Comment: "The schema that was planned.",
+		SQL: sqltext.Escape(fmt.Sprintf("INSERT INTO %s (relations, planned, digests)\n"+
+			"SELECT to_jsonb(%s), digests, digests FROM jsonb_object(ARRAY[%s\n]) digests ON CONFLICT DO NOTHING",
+			w.control, sqltext.Array(slices.Sorted(slices.Values(w.Relations))), strings.Join(pairs, ","))),
+	}
+}
+
+func (w *writer) assertions() plan.Statement {
+	s := w.up(plan.Check)
+	if w.step(plan.Switch) > 0 {
+		w.assertGenerator(s)
+	}
+	var needs []string
+	for _, need := range slices.Sorted(maps.Keys(w.Needs())) {
+		needs = append(needs, fmt.Sprintf("'%s', %s", need, sqltext.Array(w.Needs()[need])))
+	}
+	s.call("assert_privileges", "jsonb_build_object("+strings.Join(needs, ", ")+")")
+	s.call("assert_unchanged")
+	for _, key := range w.WideKeys() {
+		s.call("assert_below_snowflakes", sqltext.Literal(key.Table), nameLiteral(key.Column))
+	}
+	if w.step(plan.Swap) > 0 && !w.online && w.request.Strategy == plan.Auto {
+		size := "(SELECT sum(pg_total_relation_size(r)) FROM unnest(" + sqltext.Array(w.blockingWork()) + "::regclass[]) r)"
+		s.when(fmt.Sprintf("%s > %d", size, grownBytes), func(s *script) {
+			s.call("refuse", "'these files lock the tables, which were small when planned but are not small here; '\n"+
+				"    'plan again with --strategy online'")
+		})
+	}
+	s.finish(w.step(plan.Check))
+	return s.statement("")
+}
+
+func (w *writer) assertGenerator(s *script) {
+	const notReady = "'this database has no ID generator yet; run snowkey init --nodes A-B'"
+	s.when("to_regprocedure('snowkey.next_id()') IS NULL", func(s *script) { s.call("refuse", notReady) })
+	s.when("NOT EXISTS (SELECT FROM snowkey.settings)", func(s *script) { s.call("refuse", notReady) })
+}

@@ -1,0 +1,124 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+func (w *writer) validateStep() plan.Step {
+	step := plan.Step{Summary: "Gather statistics.", Locks: harmlessLock, Down: w.markUndone(plan.Validate)}
+	s := w.up(plan.Validate)
+	if w.online {
+		step.Summary = "Validate the checks and foreign keys, and gather statistics."
+		for _, view := range w.materializedViews() {
+			s.when("NOT (SELECT relispopulated FROM pg_class WHERE oid = "+sqltext.Literal(view.Name)+"::regclass)",
+				func(s *script) {
+					s.add("REFRESH MATERIALIZED VIEW %s", view.Name)
+					s.add("COMMIT")
+				})
+		}
+	}
+	// Expression indexes, extended statistics and a rewrite all start with none.
+	for _, t := range w.widenedTables() {
+		s.add("ANALYZE %s", t.Name)
+		s.add("COMMIT")
+	}
+	for _, view := range w.materializedViews() {
+		s.add("ANALYZE %s", view.Name)
+	}
+	if w.online {
+		w.validateConstraints(s)
+		if w.adoptForeignKeys(s) {
+			step.Locks += "; then ACCESS EXCLUSIVE, for a moment, to add the foreign keys of partitioned tables"
+		}
+	}
+	s.finish(w.step(plan.Validate))
+	step.Up = []plan.Statement{s.statement("")}
+	return step
+}
+
+func (w *writer) validateConstraints(s *script) {
+	for _, c := range slices.Concat(w.checks, w.foreignKeys) {
+		// A check is validated through the table that declares it, and a foreign key where the rows are.
+		isCheck := c.it.References == ""
+		if c.it.Validated && (isCheck && !c.it.Inherited || !isCheck && !isPartitioned(c.relation)) {
+			s.add("ALTER TABLE %s VALIDATE CONSTRAINT %s", c.relation.Name, c.it.Name)
+			s.add("COMMIT")
+		}
+	}
+}
+
+// adoptForeignKeys adds those of partitioned tables, which before PostgreSQL 18 cannot be NOT VALID. Each
+// adopts the ones that its partitions have by now, and so scans nothing. It reports whether there are any.
+func (w *writer) adoptForeignKeys(s *script) bool {
+	var locks []string
+	for _, key := range w.foreignKeys {
+		if isPartitioned(key.relation) {
+			locks = appendNew(appendNew(locks, key.it.References), w.treeNames(key.relation.Name)...)
+		}
+	}
+	if len(locks) == 0 {
+		return false
+	}
+	s.section("A partitioned table's foreign key adopts those of its partitions, without a scan.")
+	s.lock(locks)
+	for _, key := range w.foreignKeys {
+		if isPartitioned(key.relation) {
+			missing := fmt.Sprintf("NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = %s::regclass AND conname = %s)",
+				sqltext.Literal(key.relation.Name), nameLiteral(key.it.Name))
+			s.when(missing, func(s *script) {
+				s.add("ALTER TABLE %s ADD CONSTRAINT %s\n    %s", key.relation.Name, key.it.Name, key.it.Definition)
+				s.comment(constraintOn(key.relation, key.it), key.it.Comment)
+			})
+		}
+	}
+	return true
+}
+
+// switchStep keeps each key's sequence, so that it can be undone and so that callers of nextval go on working.
+func (w *writer) switchStep() plan.Step {
+	up, down := w.up(plan.Switch), w.down(plan.Switch)
+	var locks []string
+	w.assertGenerator(up)
+	for _, t := range w.switchedTables() {
+		locks = append(locks, t.switchLocks()...)
+		up.call("assert_below_snowflakes", sqltext.Literal(t.Name), nameLiteral(t.key))
+	}
+	up.add("COMMIT")
+	up.lock(locks)
+	down.lock(locks)
+	if w.step(plan.Swap) == 0 {
+		up.call("assert_unchanged")
+	}
+	summary, newDefault := "Give new rows Snowflakes", "snowkey.next_id()"
+	if w.request.RequireIDs {
+		summary, newDefault = "Make the application supply every ID", ""
+	}
+	for _, t := range w.switchedTables() {
+		key := t.Column(t.key)
+		up.call("assert_wide_references", sqltext.Literal(t.Name), nameLiteral(t.key))
+		remakeSequence(up, t, key, "")
+		setDefault(up, t, newDefault)
+
+		setDefault(down, t, key.Default)
+		remakeSequence(down, t, key, key.Identity)
+	}
+	up.finish(w.step(plan.Switch))
+	return plan.Step{
+		Summary: summary + " in " + count(len(w.switchedTables()), "table") + ". The old sequences stay, unused.",
+		Locks:   "ACCESS EXCLUSIVE on " + count(len(locks), "relation") + ", for a moment",
+		Up:      []plan.Statement{up.statement("")},
+		Down:    []plan.Statement{down.statement("New rows count again, from where the sequences stopped.")},
+	}
+}
+
+func setDefault(s *script, t *table, expression string) {
+	if expression == "" {
+		s.add("ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT", t.Name, t.key)
+	} else {
+		s.add("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", t.Name, t.key, expression)
+	}
+}

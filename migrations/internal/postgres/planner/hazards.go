@@ -1,0 +1,181 @@
+package planner
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/catalog"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Hazard {
+	var widened, switched, published, views []string
+	for _, t := range s.tables {
+		if len(t.widened) > 0 {
+			widened = append(widened, t.Name)
+		}
+		if t.key != "" {
+			switched = append(switched, t.Name+"."+t.key)
+		}
+		if slices.ContainsFunc(t.tree, func(r *catalog.Relation) bool { return r.Published }) {
+			published = append(published, t.Name)
+		}
+	}
+	for _, view := range s.materializedViews() {
+		views = append(views, view.Name)
+	}
+	var hazards []plan.Hazard
+	add := func(applies bool, code plan.HazardCode, objects []string, summary string) {
+		if applies && len(objects) > 0 {
+			hazards = append(hazards, plan.Hazard{Code: code, Summary: summary, Objects: objects})
+		}
+	}
+	online := strategy == plan.Online
+	add(!online && s.rewrittenBytes(survey) > smallBytes, plan.TableLock, widened, fmt.Sprintf(
+		"Nothing can read or write these tables while %d MiB are rewritten.", s.rewrittenBytes(survey)>>20))
+	add(online, plan.ColumnOrder, append(slices.Clone(widened), s.rowTypeFunctions()...),
+		"Until the swap these tables have extra columns, which SELECT * and to_json(NEW) show. After it the widened "+
+			"columns are last. That breaks INSERT and COPY with no column list, and code that scans SELECT * by position.")
+	add(true, plan.CachedStatements, widened,
+		`Prepared statements fail with "cached plan must not change result type" (0A000) when a column is added or `+
+			"widened, and may refuse a large ID for a parameter that was integer. pgx recovers after one error for each "+
+			"statement and connection. Recycle connections after the swap.")
+	add(online, plan.RetryableErrors, widened,
+		"A REPEATABLE READ or SERIALIZABLE transaction that writes a row just copied fails with 40001. Until the swap, two "+
+			"racing INSERT ... ON CONFLICT of one key can fail with 23505 on a shadow index. Both succeed when retried.")
+	add(true, plan.IntegerFunctions, s.narrowFunctions(survey),
+		"These functions work on the tables and have an integer or smallint argument, result or variable. If that holds "+
+			"a key, change it to bigint before the swap: a bigint column does not match an integer argument.")
+	add(true, plan.SequenceReaders, s.sequenceReaders(survey),
+		"After the switch, inserts no longer use the sequences: currval fails, lastval gives no ID, and nextval gives small "+
+			"IDs. Use INSERT ... RETURNING. Do not setval a sequence to the table's highest ID.")
+	add(true, plan.KeyRanges, s.keyRanges(),
+		"These compare a key with a number, or partition by it. They may reject or misplace Snowflakes.")
+	add(true, plan.Publications, published, publicationSummary(online && len(widened) > 0))
+	add(online, plan.MaterializedViews, views,
+		"These are made again, and so refreshed. One that reads more than 16 MiB is filled just after the swap, and "+
+			"cannot be read until then.")
+	return append(hazards, plan.CommonHazards(s.selection, switched)...)
+}
+
+func publicationSummary(copies bool) string {
+	summary := "These tables are published. Widen the subscribers' columns first."
+	if copies {
+		summary += " The copy sends them an update of every row, and a subscriber stops until its tables have the " +
+			"shadow columns too; the expand file lists them."
+	}
+	return summary
+}
+
+// rowTypeFunctions returns the functions that take or return a whole row of a widened table.
+func (s *Scope) rowTypeFunctions() []string {
+	var names []string
+	for _, t := range s.widenedTables() {
+		for _, d := range t.Dependents {
+			if d.OnRowType && d.Catalog == "pg_proc" {
+				names = appendNew(names, d.Name)
+			}
+		}
+	}
+	return names
+}
+
+var (
+	narrowType   = regexp.MustCompile(`(?i)\b(integer|int|int4|int2|smallint)\b`)
+	readsCounter = regexp.MustCompile(`(?i)\b(currval|lastval|pg_get_serial_sequence)\b`)
+	// A check that a key is positive suits a Snowflake too.
+	boundingNumber = regexp.MustCompile(`\b([2-9]|\d\d+)\b`)
+)
+
+// mentions returns a test for source code that has any of the relations' names as a word. The catalog does
+// not know what a function's body uses, so this is a guess.
+func mentions(relations []string) func(source string) bool {
+	if len(relations) == 0 {
+		return func(string) bool { return false }
+	}
+	var names []string
+	for _, relation := range relations {
+		names = append(names, regexp.QuoteMeta(sqltext.Unquote(sqltext.LastName(relation))))
+	}
+	return regexp.MustCompile(`(?i)(^|\W)(` + strings.Join(names, "|") + `)(\W|$)`).MatchString
+}
+
+// functionsOn returns the functions that name the tables or the views on them, or are their triggers'.
+func (s *Scope) functionsOn(tables []*table, survey catalog.Survey) []catalog.Function {
+	var names, triggers []string
+	for _, view := range s.views {
+		names = append(names, view.Name)
+	}
+	for _, t := range tables {
+		for _, r := range t.tree {
+			names = append(names, r.Name)
+			for _, trigger := range r.Triggers {
+				triggers = append(triggers, trigger.Function)
+			}
+		}
+	}
+	named := mentions(names)
+	return slices.DeleteFunc(slices.Clone(survey.Functions), func(f catalog.Function) bool {
+		return !named(f.Source) && !slices.Contains(triggers, f.Signature)
+	})
+}
+
+func (s *Scope) narrowFunctions(survey catalog.Survey) []string {
+	var names []string
+	for _, f := range s.functionsOn(s.tables, survey) {
+		if f.Narrow || narrowType.MatchString(f.Source) {
+			names = append(names, f.Signature)
+		}
+	}
+	return names
+}
+
+// sequenceReaders returns the keys' sequences, and whatever in the database seems to read them.
+func (s *Scope) sequenceReaders(survey catalog.Survey) []string {
+	var sequences, keyDefaults []string
+	for _, t := range s.switchedTables() {
+		sequences = appendNew(sequences, columnSequences(t.Column(t.key))...)
+		for _, r := range t.tree {
+			keyDefaults = append(keyDefaults, r.Name+"."+t.key)
+		}
+	}
+	readers := slices.Clone(sequences)
+	for _, name := range sequences {
+		for _, d := range s.relation(name).Dependents {
+			if !slices.Contains(keyDefaults, d.Relation+"."+d.Part) {
+				readers = appendNew(readers, d.Name)
+			}
+		}
+	}
+	named, onTables := mentions(sequences), s.functionsOn(s.switchedTables(), survey)
+	for _, f := range survey.Functions {
+		if named(f.Source) || len(sequences) > 0 && readsCounter.MatchString(f.Source) && slices.Contains(onTables, f) {
+			readers = appendNew(readers, "function "+f.Signature)
+		}
+	}
+	return readers
+}
+
+func (s *Scope) keyRanges() []string {
+	if len(s.switchedTables()) == 0 {
+		return nil
+	}
+	var objects []string
+	for _, t := range s.tables {
+		changes := func(column string) bool { return slices.Contains(t.changed(), column) }
+		for _, r := range t.tree {
+			if slices.ContainsFunc(r.PartitionColumns, changes) {
+				objects = append(objects, "the partitions of "+r.Name)
+			}
+			for _, c := range r.Constraints {
+				if !c.Inherited && slices.ContainsFunc(c.Columns, changes) && boundingNumber.MatchString(c.Expression) {
+					objects = append(objects, fmt.Sprintf("constraint %s of %s: %s", c.Name, r.Name, c.Definition))
+				}
+			}
+		}
+	}
+	return objects
+}

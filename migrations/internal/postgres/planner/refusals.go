@@ -1,0 +1,200 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/catalog"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+const (
+	orBlocking   = ", or use --strategy blocking"
+	grantAsOwner = "revoke those grants, and make them as the owner"
+	regranted    = "has grants made by a role other than its owner, which the owner cannot make again"
+)
+
+// refusals returns what no strategy can migrate.
+func (s *Scope) refusals() model.Problems {
+	problems := slices.Clone(s.problems)
+	for _, t := range s.tables {
+		for _, r := range t.tree {
+			t.refuseRelation(r, &problems)
+			t.refuseColumns(r, &problems)
+		}
+		for _, name := range t.changed() {
+			s.refuseIdentity(t.Column(name), &problems)
+		}
+	}
+	for _, view := range s.views {
+		refuseView(view, &problems)
+	}
+	for _, index := range s.indexes {
+		if name := "index " + indexName(index); !index.it.Valid {
+			problems.Add(name, "is invalid", "drop it or REINDEX it")
+		} else if s.tableOf(index.relation.Name).uses(index.it.OpclassColumns) {
+			problems.Add(name, "names an operator class, which will not suit bigint", dropAndRecreate)
+		}
+	}
+	for _, key := range s.foreignKeys {
+		name := "foreign key " + key.it.Name + " of " + key.relation.Name
+		if key.it.Disabled {
+			problems.Add(name, "has its triggers disabled, and would come back with them on", "enable them, or drop it")
+		}
+		if isPartitioned(key.relation) && isPartitioned(s.relation(key.it.References)) {
+			problems.Add(name, "joins two partitioned tables, which snowkey cannot carry over",
+				"drop it, declare the reference with --ref, and add it again afterwards")
+		}
+	}
+	return problems
+}
+
+func (t *table) refuseRelation(r *catalog.Relation, problems *model.Problems) {
+	name := "table " + r.Name
+	switch {
+	case r.Kind != catalog.Table && !isPartitioned(r):
+		problems.Add(name, "is a foreign table", "detach it for the migration")
+	case r.Parent != "" && !r.Partition, len(r.Children) > 0 && !isPartitioned(r):
+		problems.Add(name, "takes part in table inheritance", "separate the tables (NO INHERIT) for the migration")
+	case r.Typed:
+		problems.Add(name, "takes its columns from a composite type", "free it first: ALTER TABLE ... NOT OF")
+	case r.Extension:
+		problems.Add(name, "belongs to an extension", "leave its family out")
+	}
+}
+
+func (t *table) refuseColumns(r *catalog.Relation, problems *model.Problems) {
+	for _, c := range r.Columns {
+		name, widened := r.Name+"."+c.Name, slices.Contains(t.widened, c.Name)
+		root := t.Column(c.Name)
+		switch match := shadowColumnName.FindStringSubmatch(c.Name); {
+		case match != nil:
+			problems.Add("table "+t.Name, "is in the middle of migration "+match[1], "finish that with up, or undo it with down")
+		case !widened && c.Name != t.key:
+		case widened && slices.Contains(r.PartitionColumns, c.Name):
+			problems.Add(name, "is a partition key, whose type PostgreSQL cannot change",
+				"move the rows to a table that is partitioned by a bigint column")
+		case c.Generated:
+			problems.Add(name, "is a generated column", "make it an ordinary one first: ALTER COLUMN ... DROP EXPRESSION")
+		case r != t.Relation && (len(c.OwnedSequences) > 0 || c.Name == t.key && c.Default != "" && c.Default != root.Default):
+			problems.Add(name, "is filled otherwise than "+t.Name+"."+c.Name, "drop the partition's own default or identity")
+		}
+	}
+}
+
+// refuseIdentity refuses what would keep an identity's sequence from being made again.
+func (s *Scope) refuseIdentity(c catalog.Column, problems *model.Problems) {
+	if c.Identity == "" {
+		return
+	}
+	if len(c.OwnedSequences) > 1 {
+		problems.Add("identity column "+c.Name, "owns several sequences: "+strings.Join(c.OwnedSequences, ", "),
+			"drop the one that it does not use, or make it OWNED BY NONE")
+	}
+	for _, name := range c.OwnedSequences {
+		sequence := s.relation(name)
+		for _, d := range sequence.Dependents {
+			problems.Add("identity sequence "+name, "is used by "+d.Name, "give that a sequence of its own")
+		}
+		if sequence.Regranted {
+			problems.Add("sequence "+name, regranted, grantAsOwner)
+		}
+	}
+}
+
+func refuseView(view *catalog.Relation, problems *model.Problems) {
+	name := "view " + view.Name
+	switch {
+	case view.Temporary:
+		problems.Add(name, "is temporary, and uses a key", "end the session that made it")
+	case view.Extension:
+		problems.Add(name, "uses a key, and belongs to an extension", "drop the extension for the migration")
+	case view.Labelled:
+		problems.Add(name, "uses a key, and has a security label", dropAndRecreate)
+	case len(view.Rules) > 0:
+		problems.Add("rule "+view.Rules[0].Name+" on "+view.Name, "is on a view that must be made again", dropAndRecreate)
+	case view.Regranted || slices.ContainsFunc(view.Columns, func(c catalog.Column) bool { return c.Regranted }):
+		problems.Add(name, regranted, grantAsOwner)
+	}
+}
+
+// onlineRefusals returns what only a blocking ALTER can migrate.
+func (s *Scope) onlineRefusals() model.Problems {
+	var problems model.Problems
+	for _, t := range s.widenedTables() {
+		for _, r := range t.tree {
+			t.refuseCopy(r, &problems)
+			t.refuseShadows(r, &problems)
+			s.refusePositional(r, &problems)
+		}
+	}
+	for _, index := range s.indexes {
+		name := "constraint " + index.it.Name + " of " + index.relation.Name
+		if index.it.Exclusion {
+			problems.Add(name, "is an exclusion constraint, which cannot be built online", dropAndRecreate+orBlocking)
+		} else if index.it.Deferrable {
+			problems.Add(name, "is deferrable, but its shadow index would be checked at once",
+				"make it NOT DEFERRABLE"+orBlocking)
+		}
+	}
+	return problems
+}
+
+// refuseCopy refuses what would make the copy's updates fail, or do more than they should.
+func (t *table) refuseCopy(r *catalog.Relation, problems *model.Problems) {
+	if r.PublishesUpdates && !r.ReplicaIdentity && !isPartitioned(r) {
+		problems.Add("table "+r.Name, "is published with no replica identity, so the copy cannot update it",
+			"set REPLICA IDENTITY FULL"+orBlocking)
+	}
+	for _, rule := range r.Rules {
+		if rule.OnUpdate {
+			problems.Add("rule "+rule.Name+" on "+r.Name, "would rewrite the copy's updates", dropAndRecreate+orBlocking)
+		}
+	}
+	for _, c := range r.Constraints {
+		isRowCheck := c.Type == catalog.Check || c.Type == catalog.NotNull
+		if isRowCheck && !c.Validated && !strings.HasSuffix(c.Definition, "NOT ENFORCED") {
+			problems.Add("constraint "+c.Name+" of "+r.Name, "is NOT VALID, so the copy could fail on an old row",
+				"validate it (ALTER TABLE ... VALIDATE CONSTRAINT) or drop it"+orBlocking)
+		}
+	}
+}
+
+// refuseShadows refuses what cannot move to another column, or would notice a new one.
+func (t *table) refuseShadows(r *catalog.Relation, problems *model.Problems) {
+	const wholeRow = "uses the whole row, which the shadow columns change"
+	if r.Labelled {
+		problems.Add("table "+r.Name, "has security labels", "remove them for the migration"+orBlocking)
+	}
+	for _, name := range t.widened {
+		if r.Column(name).Regranted {
+			problems.Add(r.Name+"."+name, regranted, grantAsOwner+orBlocking)
+		}
+	}
+	for _, c := range r.Constraints {
+		if c.WholeRow {
+			problems.Add("constraint "+c.Name+" of "+r.Name, wholeRow, dropAndRecreate+orBlocking)
+		}
+	}
+	for _, index := range r.Indexes {
+		if index.WholeRow {
+			problems.Add("index "+r.Schema+"."+index.Name, wholeRow, dropAndRecreate+orBlocking)
+		}
+	}
+}
+
+// refusePositional refuses the queries that would read other columns than before, once r's have moved.
+func (s *Scope) refusePositional(r *catalog.Relation, problems *model.Problems) {
+	const cause = "takes columns by position, and the widened ones move to the end of their table"
+	for _, view := range s.views {
+		if view.AliasesJoin || slices.Contains(view.RowTypes, r.Name) || sqltext.AliasesColumns(view.Definition, r.Name) {
+			problems.Add("view "+view.Name, cause, dropAndRecreate+orBlocking)
+		}
+	}
+	for _, p := range s.policies {
+		if sqltext.AliasesColumns(p.it.Using+" "+p.it.Check, r.Name) {
+			problems.Add("policy "+p.it.Name+" on "+p.relation.Name, cause, "rewrite it with the columns' names"+orBlocking)
+		}
+	}
+}

@@ -1,0 +1,256 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/catalog"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+// dropDependents drops each by name. What a partition inherits goes with its parent's.
+func (w *writer) dropDependents(s *script) {
+	s.section("Drop what depends on the narrow columns. All of it comes back below.")
+	for _, trigger := range w.triggers {
+		if !trigger.it.Inherited {
+			s.add("DROP TRIGGER %s ON %s", trigger.it.Name, trigger.relation.Name)
+		}
+	}
+	for _, policy := range w.policies {
+		s.add("DROP POLICY %s ON %s", policy.it.Name, policy.relation.Name)
+	}
+	for _, statistics := range w.statistics {
+		s.add("DROP STATISTICS %s", statistics.it.Name)
+	}
+	for _, view := range slices.Backward(w.views) {
+		s.add("DROP %s %s", viewKind(view), view.Name)
+	}
+	for _, c := range slices.Concat(w.foreignKeys, w.checks) {
+		if !c.it.Inherited {
+			s.add("ALTER TABLE %s DROP CONSTRAINT %s", c.relation.Name, c.it.Name)
+		}
+	}
+	for _, index := range w.indexes {
+		switch c := constraintOf(index); {
+		case index.it.Parent != "":
+		case c.Name != "":
+			s.add("ALTER TABLE %s DROP CONSTRAINT %s", index.relation.Name, c.Name)
+		default:
+			s.add("DROP INDEX %s", indexName(index))
+		}
+	}
+}
+
+func (w *writer) restoreDependents(s *script) {
+	s.section("Indexes, and the constraints that they serve.")
+	for _, index := range w.indexes {
+		w.restoreIndex(s, index)
+	}
+	for _, index := range slices.Backward(w.indexes) {
+		if index.it.Parent != "" {
+			s.add("ALTER INDEX %s ATTACH PARTITION %s", index.it.Parent, indexName(index))
+		}
+	}
+	for _, index := range w.indexes {
+		restoreIndexSettings(s, index)
+	}
+	w.restoreConstraints(s)
+	for _, view := range w.views {
+		s.section("A view.")
+		restoreView(s, view)
+	}
+	s.section("Statistics, policies and triggers.")
+	for _, statistics := range w.statistics {
+		restoreStatistics(s, statistics.it)
+	}
+	for _, policy := range w.policies {
+		restorePolicy(s, policy)
+	}
+	w.restoreTriggers(s)
+
+	s.section("Fill the materialized views. Online, the large ones are left for the next step.")
+	for _, view := range w.materializedViews() {
+		refresh := func(s *script) { s.add("REFRESH MATERIALIZED VIEW %s", view.Name) }
+		if w.online {
+			s.when(w.control+"_is_small("+sqltext.Literal(view.Name)+")", refresh)
+		} else {
+			refresh(s)
+		}
+	}
+}
+
+func (w *writer) restoreIndex(s *script, index on[catalog.Index]) {
+	r, c := index.relation, constraintOf(index)
+	if c.Name != "" && (isPartitioned(r) || index.it.Exclusion) { // which cannot adopt an index
+		s.add("ALTER TABLE ONLY %s ADD CONSTRAINT %s %s", r.Name, c.Name, constraintDefinition(c, index.it))
+		return
+	}
+	if w.online && !isPartitioned(r) {
+		s.add("ALTER INDEX %s.%s RENAME TO %s", r.Schema, w.shadowIndex(index), index.it.Name)
+	} else {
+		s.add("%s", indexDefinition(index.it))
+	}
+	if c.Name != "" {
+		kind := "UNIQUE"
+		if c.Type == catalog.PrimaryKey {
+			kind = "PRIMARY KEY"
+		}
+		adopt := kind + " USING INDEX " + index.it.Name
+		if _, timing, deferrable := sqltext.Cut(c.Definition, "DEFERRABLE"); deferrable {
+			adopt += " DEFERRABLE " + timing
+		}
+		s.add("ALTER TABLE %s ADD CONSTRAINT %s %s", r.Name, c.Name, adopt)
+	}
+}
+
+// indexDefinition completes what the server prints, which lacks the tablespace.
+func indexDefinition(index catalog.Index) string {
+	if index.Tablespace == "" {
+		return index.Definition
+	}
+	return sqltext.InsertBefore(index.Definition, "WHERE", "TABLESPACE "+index.Tablespace)
+}
+
+// constraintDefinition completes what the server prints, which lacks the index's storage.
+func constraintDefinition(c catalog.Constraint, index catalog.Index) string {
+	definition, next := c.Definition, "DEFERRABLE"
+	if index.Predicate != "" {
+		next = "WHERE"
+	}
+	if len(index.Options) > 0 && c.Type != catalog.Exclusion {
+		definition = sqltext.InsertBefore(definition, next, "WITH ("+strings.Join(index.Options, ", ")+")")
+	}
+	if index.Tablespace != "" {
+		definition = sqltext.InsertBefore(definition, next, "USING INDEX TABLESPACE "+index.Tablespace)
+	}
+	return definition
+}
+
+func restoreIndexSettings(s *script, index on[catalog.Index]) {
+	r, c := index.relation, constraintOf(index)
+	for _, setting := range index.it.Settings {
+		s.add("ALTER INDEX %s %s", indexName(index), setting)
+	}
+	if index.it.Clustered {
+		s.add("ALTER TABLE %s CLUSTER ON %s", r.Name, index.it.Name)
+	}
+	if index.it.ReplicaIdentity {
+		s.add("ALTER TABLE %s REPLICA IDENTITY USING INDEX %s", r.Name, index.it.Name)
+	}
+	s.comment("INDEX "+indexName(index), index.it.Comment)
+	s.comment(constraintOn(r, c), c.Comment)
+}
+
+// restoreConstraints brings back checks and foreign keys. Online, they are NOT VALID until the next step: they
+// hold for new rows at once, and held for the old ones a moment ago. Shadow foreign keys made earlier would
+// cascade beside the real ones, and fire the application's triggers twice.
+func (w *writer) restoreConstraints(s *script) {
+	s.section("Checks and foreign keys.")
+	add := func(c on[catalog.Constraint]) {
+		definition := c.it.Definition
+		if w.online && c.it.Validated {
+			definition += " NOT VALID"
+		}
+		s.add("ALTER TABLE %s ADD CONSTRAINT %s\n    %s", c.relation.Name, c.it.Name, definition)
+	}
+	for _, check := range w.checks { // a parent's comes first, and makes its partitions'
+		if !check.it.Inherited {
+			add(check)
+		}
+		s.comment(constraintOn(check.relation, check.it), check.it.Comment)
+	}
+	for _, key := range w.foreignKeys { // a partition's comes first, and its parent's adopts it
+		if !w.online || !isPartitioned(key.relation) {
+			add(key)
+			s.comment(constraintOn(key.relation, key.it), key.it.Comment)
+		}
+	}
+}
+
+func viewKind(view *catalog.Relation) string {
+	if view.Kind == catalog.MaterializedView {
+		return "MATERIALIZED VIEW"
+	}
+	return "VIEW"
+}
+
+func viewQuery(view *catalog.Relation) string {
+	return strings.TrimSuffix(strings.TrimSpace(view.Definition), ";")
+}
+
+func restoreView(s *script, view *catalog.Relation) {
+	var columns []string
+	for _, c := range view.Columns {
+		columns = append(columns, c.Name)
+	}
+	head, tail := view.Name, ""
+	if len(columns) > 0 {
+		head += " (" + strings.Join(columns, ", ") + ")"
+	}
+	if view.Kind == catalog.MaterializedView {
+		head, tail = head+" USING "+view.Method, "\nWITH NO DATA"
+	}
+	if len(view.Options) > 0 {
+		head += " WITH (" + strings.Join(view.Options, ", ") + ")"
+	}
+	if view.Tablespace != "" {
+		head += " TABLESPACE " + view.Tablespace
+	}
+	s.add("CREATE %s %s AS\n%s%s", viewKind(view), head, viewQuery(view), tail)
+	s.add("ALTER %s %s OWNER TO %s", viewKind(view), view.Name, view.Owner)
+	s.call("grant", sqltext.Literal(view.Name), "NULL", literalOrNull(view.ACL))
+	s.comment(viewKind(view)+" "+view.Name, view.Comment)
+	for _, c := range view.Columns {
+		restoreColumn(s, view, c)
+	}
+	for _, index := range view.Indexes {
+		s.add("%s", indexDefinition(index))
+		restoreIndexSettings(s, on[catalog.Index]{view, index})
+	}
+}
+
+func restoreStatistics(s *script, statistics catalog.Statistics) {
+	s.add("%s", statistics.Definition)
+	s.add("ALTER STATISTICS %s OWNER TO %s", statistics.Name, statistics.Owner)
+	if statistics.Target != nil {
+		s.add("ALTER STATISTICS %s SET STATISTICS %d", statistics.Name, *statistics.Target)
+	}
+	s.comment("STATISTICS "+statistics.Name, statistics.Comment)
+}
+
+func restorePolicy(s *script, policy on[catalog.Policy]) {
+	p, name := policy.it, policy.it.Name+" ON "+policy.relation.Name
+	clauses := "FOR " + p.Command + " TO " + strings.Join(p.Roles, ", ")
+	if !p.Permissive {
+		clauses = "AS RESTRICTIVE " + clauses
+	}
+	if p.Using != "" {
+		clauses += "\n    USING (" + p.Using + ")"
+	}
+	if p.Check != "" {
+		clauses += "\n    WITH CHECK (" + p.Check + ")"
+	}
+	s.add("CREATE POLICY %s %s", name, clauses)
+	s.comment("POLICY "+name, p.Comment)
+}
+
+func (w *writer) restoreTriggers(s *script) {
+	for _, trigger := range w.triggers {
+		if !trigger.it.Inherited {
+			s.add("%s", trigger.it.Definition)
+		}
+	}
+	modes := map[string]string{"D": "DISABLE", "A": "ENABLE ALWAYS", "R": "ENABLE REPLICA"}
+	for _, trigger := range w.triggers {
+		r, name := trigger.relation, trigger.it.Name
+		if mode := modes[trigger.it.Mode]; mode != "" {
+			s.add("ALTER TABLE ONLY %s %s TRIGGER %s", r.Name, mode, name)
+		}
+		s.comment("TRIGGER "+name+" ON "+r.Name, trigger.it.Comment)
+		for _, c := range r.Constraints {
+			if c.Type == catalog.ConstraintTrigger && c.Name == name {
+				s.comment(constraintOn(r, c), c.Comment)
+			}
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+	"github.com/snowkey-go/snowkey/migrations/internal/postgres/sqltext"
+)
+
+// script is the body of one DO block.
+type script struct {
+	control string // the prefix of the migration's routines
+	lines   []string
+	heading string // a comment for the next statement, if one comes
+}
+
+// add appends a statement. Its arguments are SQL, already quoted.
+func (s *script) add(format string, args ...any) {
+	if s.heading != "" {
+		s.lines, s.heading = append(s.lines, "", "-- "+s.heading), ""
+	}
+	s.lines = append(s.lines, strings.Split(sqltext.Escape(fmt.Sprintf(format, args...))+";", "\n")...)
+}
+
+// section heads the statements that follow, if there are any. It must hold no text of a user's.
+func (s *script) section(heading string) { s.heading = heading }
+
+// call appends a call of one of the migration's own functions. Its arguments are SQL.
+func (s *script) call(function string, args ...string) {
+	s.add("PERFORM %s_%s(%s)", s.control, function, strings.Join(args, ", "))
+}
+
+// when appends the statements of body under a condition.
+func (s *script) when(condition string, body func(*script)) {
+	inner := &script{control: s.control}
+	body(inner)
+	s.add("IF %s THEN", condition)
+	last := len(s.lines) - 1
+	s.lines[last] = strings.TrimSuffix(s.lines[last], ";")
+	s.lines = append(append(s.lines, indent(inner.lines)...), "END IF;")
+}
+
+func (s *script) lock(relations []string) { s.call("lock", sqltext.Array(relations)+"::regclass[]") }
+
+// comment restores an object's comment, if it had one.
+func (s *script) comment(object, text string) {
+	if text != "" {
+		s.add("COMMENT ON %s IS %s", object, sqltext.Literal(text))
+	}
+}
+
+func (s *script) finish(step int) {
+	s.section("")
+	s.add("UPDATE %s SET step = %d", s.control, step)
+}
+
+func (s *script) statement(comment string) plan.Statement {
+	// Every block has a variable named found, and so may a user's view.
+	body := "\n#variable_conflict use_column\nBEGIN\n" + strings.Join(indent(s.lines), "\n") + "\nEND\n"
+	return plan.Statement{Comment: comment, SQL: "DO " + sqltext.DollarQuote(body)}
+}
+
+func indent(lines []string) []string {
+	indented := make([]string, len(lines))
+	for i, line := range lines {
+		if line != "" {
+			indented[i] = "    " + line
+		}
+	}
+	return indented
+}
+
+// nameLiteral returns a quoted identifier as a value of type name.
+func nameLiteral(identifier string) string { return sqltext.Literal(sqltext.Unquote(identifier)) }
+
+func literalOrNull(text string) string {
+	if text == "" {
+		return "NULL"
+	}
+	return sqltext.Literal(text)
+}

@@ -1,0 +1,98 @@
+-- The migration's record of itself, in one row. `step` is the number of finished steps. The intervals may be
+-- changed at any time, and take effect at the next batch or lock.
+CREATE TABLE IF NOT EXISTS @control (
+    one          boolean  PRIMARY KEY DEFAULT true CHECK (one),
+    format       smallint NOT NULL DEFAULT 1,
+    step         smallint NOT NULL DEFAULT 0,
+    batch_time   interval NOT NULL DEFAULT '100 ms',
+    pause        interval NOT NULL DEFAULT '0',
+    max_lag      interval NOT NULL DEFAULT '10 s', -- 0 ignores replicas
+    -- Giving up before the deadlock detector wakes means that the application is never its victim.
+    lock_timeout interval NOT NULL DEFAULT least('500 ms', current_setting('deadlock_timeout')::interval / 2),
+    lock_wait    interval NOT NULL DEFAULT '5 min',
+    relations    jsonb    NOT NULL,
+    planned      jsonb    NOT NULL, -- the digests of the schema that was planned
+    digests      jsonb    NOT NULL  -- and of the one that is expected now
+);
+
+-- The copy's checkpoints. They hold only for one file: VACUUM FULL and CLUSTER move rows.
+CREATE TABLE IF NOT EXISTS @control_copy (
+    relation  text   PRIMARY KEY,
+    filenode  oid    NOT NULL,
+    pages     bigint NOT NULL,
+    next_page bigint NOT NULL DEFAULT 0
+);
+
+-- Takes the runner's lock, and lifts the session's time limits. Each later file begins with it.
+CREATE OR REPLACE FUNCTION @control_connect() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config(name, value, false)
+    FROM (VALUES @session) wanted (name, value) WHERE current_setting(name, true) IS NOT NULL;
+    BEGIN
+        -- A statement would otherwise outlive a runner that was killed. Windows has no such check.
+        SET client_connection_check_interval = '200ms';
+    EXCEPTION WHEN invalid_parameter_value THEN
+    END;
+    FOR attempt IN 1..50 LOOP
+        IF pg_try_advisory_lock(@runner_lock) THEN
+            PERFORM pg_advisory_lock(@own_lock);
+            RETURN;
+        END IF;
+        PERFORM pg_sleep(0.1);
+    END LOOP;
+    RAISE SQLSTATE 'SK002' USING MESSAGE = 'another migration is running in this database';
+END
+$$;
+
+CREATE OR REPLACE FUNCTION @control_disconnect() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_unlock(@own_lock), pg_advisory_unlock(@runner_lock);
+    PERFORM set_config(name, NULL, false)
+    FROM (VALUES @session, ('client_connection_check_interval', '')) changed (name, value)
+    WHERE current_setting(name, true) IS NOT NULL;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION @control_refuse(reason text) RETURNS void LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    RAISE SQLSTATE 'SK001' USING MESSAGE = reason;
+END
+$$;
+
+-- The number of finished steps. goose replaces a lost connection without a word, so every statement that
+-- matters comes through here, and stops unless its session has the runner's lock.
+CREATE OR REPLACE FUNCTION @control_finished() RETURNS integer LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory' AND granted
+                   AND (classid, objid, objsubid) = (@runner_lock, 2)) THEN
+        RAISE connection_does_not_exist USING MESSAGE =
+            'the connection was replaced; run the command again, and not through a pooler in transaction mode';
+    END IF;
+    RETURN (SELECT step FROM @control);
+END
+$$;
+
+-- Whether a step is still to do. It may be done though goose has no record of it.
+CREATE OR REPLACE FUNCTION @control_pending(step integer) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    finished integer := @control_finished();
+BEGIN
+    IF finished < step - 1 THEN
+        PERFORM @control_refuse(format(
+            'step %s is not done, though goose has it recorded; drop table @control_version, and run the command again',
+            finished + 1));
+    END IF;
+    RETURN finished < step;
+END
+$$;
+
+-- Marks a step and those after it as not done, and says whether it was done.
+CREATE OR REPLACE FUNCTION @control_undo(undone integer) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    IF @control_finished() >= @swap AND undone <= @swap THEN
+        PERFORM @control_refuse('the swap has been made, and is one way; the columns stay bigint');
+    END IF;
+    UPDATE @control SET step = undone - 1 WHERE step >= undone;
+    RETURN FOUND;
+END
+$$;

@@ -1,0 +1,222 @@
+-- A digest of each object that the plan relied on, apart from the migration's own.
+CREATE OR REPLACE FUNCTION @control_digests(jsonb) RETURNS jsonb LANGUAGE sql STABLE
+@settings AS $$
+SELECT coalesce(jsonb_object_agg(@label,
+    @digest), '{}')
+FROM (
+@facts) facts
+WHERE strpos(name, '@tag') = 0
+$$;
+
+CREATE OR REPLACE FUNCTION @control_assert_unchanged() RETURNS void LANGUAGE sql AS $$
+SELECT @control_refuse('the schema has changed since the plan: ' || string_agg(change, '; ')
+    || '. Undo the change; or run down, and plan again')
+FROM (SELECT key || CASE WHEN planned.value IS NULL THEN ' is new' WHEN found.value IS NULL THEN ' is gone'
+                         ELSE ' differs' END AS change
+      FROM jsonb_each((SELECT digests FROM @control)) planned
+      FULL JOIN jsonb_each(@control_digests((SELECT relations FROM @control))) found USING (key)
+      WHERE planned.value IS DISTINCT FROM found.value ORDER BY key LIKE 'dependent %', key LIMIT 10) changes
+$$;
+
+CREATE OR REPLACE FUNCTION @control_assert_privileges(jsonb) RETURNS void LANGUAGE sql AS $$
+SELECT @control_refuse(string_agg(object || ' ' || cause || '; ' || remedy, chr(10))) FROM (
+@privileges) lacks
+$$;
+
+-- Takes every lock or none. The application queues behind an attempt for at most lock_timeout in all.
+CREATE OR REPLACE FUNCTION @control_lock(relations regclass[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    pace     @control := (SELECT c FROM @control c);
+    deadline timestamptz := clock_timestamp() + pace.lock_wait;
+    attempt  integer := 0;
+    began    timestamptz;
+    allowed  interval;
+    wanted   regclass;
+    holders  text[];
+    pids     text;
+BEGIN
+    LOOP
+        attempt := attempt + 1;
+        began := NULL;
+        BEGIN
+            -- Autovacuum yields only to a lock that has waited for deadlock_timeout. This one stops no query.
+            PERFORM set_config('lock_timeout', (setting::bigint + 1000)::text, true)
+            FROM pg_settings WHERE name = 'deadlock_timeout';
+            FOR wanted IN SELECT oid FROM pg_class WHERE oid = ANY (relations) AND relkind IN ('r', 'p') LOOP
+                EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', wanted);
+            END LOOP;
+
+            began := clock_timestamp();
+            FOREACH wanted IN ARRAY relations LOOP
+                allowed := pace.lock_timeout - (clock_timestamp() - began);
+                -- After the first lock, a holder may be waiting for us. Most attempts do not stay to find out.
+                IF wanted <> relations[1] AND attempt % 4 <> 0 THEN
+                    allowed := least(allowed, pace.lock_timeout / 10);
+                END IF;
+                PERFORM set_config('lock_timeout', greatest(1, extract(epoch FROM allowed) * 1000)::bigint::text, true);
+                -- LOCK refuses sequences and materialized views, and spreads from a view to all that it reads.
+                -- Giving one to its present owner takes the same lock, and changes nothing.
+                EXECUTE (SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s', wanted)
+                                     ELSE format('ALTER TABLE %s OWNER TO %s', wanted, relowner::regrole) END
+                         FROM pg_class WHERE oid = wanted);
+            END LOOP;
+            PERFORM set_config('lock_timeout', greatest(1, extract(epoch FROM pace.lock_timeout) * 200)::bigint::text, true);
+            PERFORM set_config('application_name', 'snowkey', true);
+            RETURN;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            relations := wanted || array_remove(relations, wanted);
+        END;
+
+        SELECT array_agg(virtualtransaction), string_agg(DISTINCT coalesce(pid::text, 'a prepared transaction'), ', ')
+        INTO holders, pids
+        FROM pg_locks WHERE relation = wanted AND granted AND pid IS DISTINCT FROM pg_backend_pid()
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            AND (began IS NOT NULL OR mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock'));
+        PERFORM set_config('application_name', 'snowkey waits for a lock held by pid ' || coalesce(pids, '?'), true);
+        -- Let the application catch up, and do not stop it again for a transaction that is still there.
+        PERFORM pg_sleep_for((clock_timestamp() - began) * (1 + 2 * random()));
+        WHILE clock_timestamp() < deadline AND EXISTS (
+            SELECT FROM pg_locks WHERE relation = wanted AND virtualtransaction = ANY (holders)
+        ) LOOP
+            PERFORM pg_sleep(0.1);
+        END LOOP;
+        IF clock_timestamp() >= deadline THEN
+            RAISE SQLSTATE 'SK003' USING MESSAGE = format(
+                'gave up waiting for a lock on %s after %s, last held by pid %s; the step has changed nothing. '
+                'End that transaction, or raise --lock-wait, and run the command again', wanted, pace.lock_wait, pids);
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- DROP COLUMN takes indexes, constraints and statistics with it unasked. This makes it ask.
+CREATE OR REPLACE FUNCTION @control_drop_column(target regclass, column_name name) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM @control_refuse(format('%s.%I is still used by %s; remove that, and run the command again',
+                                   target, column_name, string_agg(DISTINCT o.type || ' ' || o.identity, ', ')))
+    FROM pg_attribute a
+    JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = a.attrelid AND d.refobjsubid = a.attnum
+    CROSS JOIN pg_identify_object(d.classid, d.objid, d.objsubid) o
+    WHERE a.attrelid IN (SELECT target UNION SELECT relid FROM pg_partition_tree(target)) AND a.attname = column_name
+      AND strpos(o.identity, '@tag') = 0
+      AND NOT (d.classid = 'pg_attrdef'::regclass AND d.deptype = 'a')
+      AND NOT EXISTS (SELECT FROM pg_constraint k
+                      WHERE d.classid = 'pg_constraint'::regclass AND k.oid = d.objid AND k.contype = 'n')
+    HAVING count(*) > 0;
+    EXECUTE format('ALTER TABLE %s DROP COLUMN %I', target, column_name);
+END
+$$;
+
+-- Gives a new relation, or one of its columns, exactly these grants, whatever default privileges gave it.
+CREATE OR REPLACE FUNCTION @control_grant(target regclass, column_name name, acl aclitem[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    command text;
+    present pg_class := (SELECT c FROM pg_class c WHERE oid = target);
+    initial aclitem[] := acldefault(CASE present.relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", present.relowner);
+BEGIN
+    IF acl IS NULL AND present.relacl IS NULL THEN
+        RETURN;
+    END IF;
+    FOR command IN
+        SELECT format('REVOKE ALL ON %s FROM %s', target, coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+        FROM aclexplode(coalesce(present.relacl, initial)) WHERE column_name IS NULL GROUP BY grantee
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    FOR command IN
+        SELECT concat_ws(' ', 'GRANT', privilege_type, '(' || quote_ident(column_name) || ')', 'ON', target, 'TO',
+                         coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),
+                         CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+        FROM aclexplode(coalesce(acl, initial))
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END
+$$;
+
+-- Turns an identity's sequence into a plain one that the column owns, or, given ALWAYS or BY DEFAULT, back.
+-- Its settings and position are read here, since they differ between shards.
+CREATE OR REPLACE FUNCTION @control_remake_sequence(sequence text, target regclass, column_name name, generated text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    was     record;
+    counter record;
+BEGIN
+    SELECT c.relowner::regrole AS owner, c.relacl AS acl, obj_description(c.oid, 'pg_class') AS comment,
+           s.seqtypid::regtype AS type,
+           format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %s CYCLE', s.seqincrement, s.seqmin, s.seqmax,
+                  s.seqstart, s.seqcache, CASE WHEN NOT s.seqcycle THEN 'NO' END) AS options
+    INTO STRICT was FROM pg_class c JOIN pg_sequence s ON s.seqrelid = c.oid WHERE c.oid = sequence::regclass;
+    EXECUTE format('SELECT last_value, is_called FROM %s', sequence) INTO counter;
+    IF generated IS NULL THEN
+        EXECUTE format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', target, column_name);
+        EXECUTE format('CREATE SEQUENCE %s AS %s %s', sequence, was.type, was.options);
+        EXECUTE format('ALTER SEQUENCE %s OWNER TO %s', sequence, was.owner);
+        EXECUTE format('ALTER SEQUENCE %s OWNED BY %s.%I', sequence, target, column_name);
+    ELSE
+        EXECUTE format('DROP SEQUENCE %s', sequence);
+        EXECUTE format('ALTER TABLE %s ALTER COLUMN %I ADD GENERATED %s AS IDENTITY (SEQUENCE NAME %s %s)',
+                       target, column_name, generated, sequence, was.options);
+    END IF;
+    PERFORM setval(sequence::regclass, counter.last_value, counter.is_called);
+    EXECUTE format('COMMENT ON SEQUENCE %s IS %L', sequence, was.comment);
+    PERFORM @control_grant(sequence::regclass, NULL, was.acl);
+END
+$$;
+
+-- PL/pgSQL remembers the types of a record's fields, so on open connections a function would go on failing
+-- after the swap. Any change to the function, even this empty one, makes each connection compile it again.
+CREATE OR REPLACE FUNCTION @control_recompile(mentions text[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    command text;
+BEGIN
+    FOR command IN
+        SELECT format('ALTER ROUTINE %s SECURITY %s', p.oid::regprocedure,
+                      CASE WHEN p.prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
+        FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+        WHERE l.lanname = 'plpgsql' AND p.pronamespace <> 'snowkey'::regnamespace AND pg_has_role(p.proowner, 'USAGE')
+          AND has_schema_privilege(p.pronamespace, 'USAGE')
+          AND EXISTS (SELECT FROM unnest(mentions) name
+                      WHERE strpos(lower(p.prosrc || pg_get_function_arguments(p.oid)), lower(name)) > 0)
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END
+$$;
+
+-- Stops unless the generator works, and its IDs are above every key in the column.
+CREATE OR REPLACE FUNCTION @control_assert_below_snowflakes(target regclass, column_name name) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    highest bigint;
+BEGIN
+    EXECUTE format('SELECT max(%I) FROM %s', column_name, target) INTO highest;
+    -- The application may be supplying Snowflakes already.
+    IF highest >= snowkey.min_id(clock_timestamp()) THEN
+        PERFORM pg_sleep(1);
+    END IF;
+    IF highest >= snowkey.min_id(clock_timestamp()) THEN
+        PERFORM @control_refuse(format('%s.%I holds %s, which is at or above today''s Snowflakes; '
+                                       'renumber such rows, or choose a layout whose IDs are higher',
+                                       target, column_name, highest));
+    END IF;
+END
+$$;
+
+-- Stops if a narrow column has come to refer to the given one, which may be long after the swap.
+CREATE OR REPLACE FUNCTION @control_assert_wide_references(target regclass, column_name name) RETURNS void
+LANGUAGE sql AS $$
+WITH RECURSIVE family (relation, name) AS (
+    SELECT target::oid, column_name COLLATE "C"
+    UNION
+    SELECT coalesce(pg_partition_root(k.conrelid), k.conrelid)::oid, child.attname
+    FROM family f
+    JOIN pg_constraint k ON k.contype = 'f' AND coalesce(pg_partition_root(k.confrelid), k.confrelid) = f.relation
+    JOIN pg_attribute parent ON parent.attrelid = k.confrelid AND parent.attname = f.name
+    JOIN pg_attribute child ON child.attrelid = k.conrelid AND child.attnum = k.conkey[array_position(k.confkey, parent.attnum)]
+)
+SELECT @control_refuse('the schema has changed since the plan: ' || string_agg(format('%s.%I', relation::regclass, name), ', ')
+    || ' could not hold a Snowflake; plan again')
+FROM family JOIN pg_attribute ON attrelid = relation AND attname = name WHERE atttypid <> 'bigint'::regtype
+$$;

@@ -1,0 +1,72 @@
+package postgres_test
+
+import (
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+func shopOptions(strategy migrations.Strategy) migrations.PlanOptions {
+	return migrations.PlanOptions{
+		All: true, Strategy: strategy, Refs: []migrations.Ref{{Child: "customer_audit.customer_id", Parent: "customers"}},
+	}
+}
+
+func TestShopEndsAsBlockingAltersLeaveIt(t *testing.T) {
+	shop := testdb.Fixture(t, "shop.postgres.sql")
+	eachSite(t, shop+"COMMIT;"+testdata(t, "shop.blocking.sql"), func(t *testing.T, byHand site) {
+		wantShape, wantRows := shape(t, byHand.admin), contents(t, byHand.admin)
+		for _, strategy := range []migrations.Strategy{migrations.Online, migrations.Blocking} {
+			t.Run(string(strategy), func(t *testing.T) {
+				s := newSite(t, testdb.New(t, byHand.Target), shop)
+				write(t, s.DB, shopOptions(strategy)).up(t, s.DB, "")
+				same(t, "the schema", wantShape, shape(t, s.admin))
+				// The same rows also mean that the trigger on customers never fired.
+				same(t, "the rows", wantRows, contents(t, s.admin))
+
+				wantSnowflake(t, s.DB, "INSERT INTO customers (country_id, email) VALUES (1, 'new') RETURNING id")
+				wantSnowflake(t, s.DB, "SELECT max(customer_id) FROM customer_audit")
+				wantSnowflake(t, s.DB, "INSERT INTO orders (customer_id) SELECT max(id) FROM customers RETURNING id")
+				wantSnowflake(t, s.DB, "INSERT INTO orders (id, customer_id) VALUES (snowkey.next_id(), 1) RETURNING id")
+				if again := write(t, s.DB, shopOptions(strategy)); !again.Empty() {
+					t.Errorf("a second plan has the steps %v", again.Steps)
+				}
+			})
+		}
+	})
+}
+
+func TestShopPlanNamesItsHazards(t *testing.T) {
+	eachSite(t, testdb.Fixture(t, "shop.postgres.sql")+`COMMIT;
+		CREATE FUNCTION last_order() RETURNS bigint LANGUAGE sql AS $$ SELECT currval('orders_id_seq') $$;
+		CREATE FUNCTION unrelated(n integer) RETURNS integer LANGUAGE sql AS 'SELECT n';
+		ALTER TABLE orders ADD CONSTRAINT shard_range CHECK (id < 1000000);
+		CREATE PUBLICATION feed FOR TABLE billing.invoices`, func(t *testing.T, s site) {
+		before := dump(t, s.admin)
+		m := write(t, s.DB, migrations.PlanOptions{Tables: []string{"customers", "orders"}, Strategy: migrations.Online})
+		same(t, "the schema after planning", before, dump(t, s.admin))
+
+		tables := []string{
+			"public.customers", `public."Customer Profiles"`, "public.orders", "billing.invoices", "public.order_lines",
+			"public.order_events",
+		}
+		got := map[migrations.HazardCode][]string{}
+		for _, hazard := range m.Hazards {
+			got[hazard.Code] = hazard.Objects
+		}
+		same(t, "the hazards", map[migrations.HazardCode][]string{
+			"column-order": tables, "cached-statements": tables, "retryable-errors": tables,
+			"integer-functions":  {"public.order_total(integer)"},
+			"sequence-readers":   {"public.customers_id_seq", "public.orders_id_seq", "function public.last_order()"},
+			"key-ranges":         {"constraint shard_range of public.orders: CHECK ((id < 1000000))"},
+			"publications":       {"billing.invoices"},
+			"materialized-views": {"public.open_orders"},
+			"narrow-clients":     {"public.customers.id", "public.orders.id"},
+			"undeclared-references": {
+				"public.customer_audit.customer_id (--ref public.customer_audit.customer_id=public.customers)",
+			},
+		}, got)
+		same(t, "the rows of customers", 2000, m.Tables[0].Rows)
+	})
+}
