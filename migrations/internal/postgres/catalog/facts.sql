@@ -21,9 +21,9 @@ WITH rels AS (
     SELECT classid, objid, rel, array_agg(DISTINCT col) FILTER (WHERE col IS NOT NULL) AS cols
     FROM depends GROUP BY 1, 2, 3
 ), published AS (
-    SELECT format('%I.%I', schemaname, tablename)::regclass::oid AS rel, p.pubupdate
+    SELECT r.oid AS rel, p.pubupdate
     FROM pg_publication_tables t JOIN pg_publication p USING (pubname)
-    WHERE format('%I.%I', schemaname, tablename) IN (SELECT name FROM rels)
+    JOIN rels r ON r.name = format('%I.%I', t.schemaname, t.tablename) COLLATE "C"
 )
 SELECT 'relation' AS kind, r.name AS relation, r.name, r.oid::bigint AS position, jsonb_build_object(
     'kind', r.relkind, 'schema', r.relnamespace::regnamespace::text, 'owner', r.relowner::regrole::text,

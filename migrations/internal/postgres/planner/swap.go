@@ -84,12 +84,12 @@ func (w *writer) rewriteColumns(s *script, t *table) {
 		}
 	}
 	s.add("ALTER TABLE %s %s", t.Name, strings.Join(clauses, ", "))
+	for _, column := range t.widened {
+		widenSequences(s, t.Column(column))
+	}
 	for _, column := range renamed {
 		w.restoreNotNull(s, t, column)
 		remakeSequence(s, t, t.Column(column), t.Column(column).Identity)
-	}
-	for _, column := range t.widened {
-		widenSequences(s, t.Column(column))
 	}
 }
 

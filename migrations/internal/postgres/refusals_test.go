@@ -1,0 +1,198 @@
+package postgres_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+const parentAndChild = `CREATE TABLE parent (id serial PRIMARY KEY, note text);
+	CREATE TABLE child (parent_id integer REFERENCES parent, n integer);`
+
+func TestThePlannerRefusesByName(t *testing.T) {
+	const takesInteger = "CREATE FUNCTION f(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1';"
+	cases := []struct {
+		script, want  string
+		blockingWorks bool
+	}{
+		{script: "ALTER TABLE child ADD twice integer GENERATED ALWAYS AS (parent_id * 2) STORED",
+			want: "generated column @.child.twice"},
+		{script: "CREATE TABLE g (n integer, p integer GENERATED ALWAYS AS (n) STORED REFERENCES parent)",
+			want: "@.g.p is a generated column"},
+		{script: "CREATE FUNCTION top() RETURNS bigint BEGIN ATOMIC SELECT max(id) FROM parent; END",
+			want: "BEGIN ATOMIC body of function @.top()"},
+		{script: "CREATE RULE r AS ON DELETE TO parent DO ALSO DELETE FROM child WHERE parent_id = old.id",
+			want: "is used by rule r on @.parent"},
+		{script: "CREATE PUBLICATION p FOR TABLE parent (id)", want: "@.parent.id is in the column list"},
+		{script: "CREATE TABLE heir () INHERITS (child)", want: "@.heir takes part in table inheritance"},
+		{script: "CREATE TABLE h (p integer REFERENCES parent) PARTITION BY HASH (p)", want: "@.h.p is a partition key"},
+		{script: "CREATE TABLE archive (rows parent[])", want: "@.archive.rows uses the row type of @.parent"},
+		{script: "CREATE DOMAIN d AS integer; CREATE TABLE t (p d REFERENCES parent)", want: "@.t.p has type @.d"},
+		{script: "CREATE TYPE c AS (p integer); CREATE TABLE t OF c (FOREIGN KEY (p) REFERENCES parent)",
+			want: "@.t takes its columns from a composite type"},
+		{script: "CREATE INDEX i ON parent USING brin (id int4_bloom_ops)", want: "index @.i names an operator class"},
+		{script: "CREATE VIEW v AS TABLE parent; CREATE FUNCTION all_of() RETURNS SETOF v LANGUAGE sql AS 'TABLE v'",
+			want: "view @.v is used by function @.all_of()"},
+		{script: "CREATE VIEW v AS TABLE parent; CREATE RULE r AS ON DELETE TO v DO INSTEAD NOTHING", want: "rule r on @.v"},
+		{script: `CREATE VIEW a AS SELECT id FROM parent; CREATE VIEW b AS TABLE a;
+			CREATE OR REPLACE VIEW a AS SELECT id FROM parent UNION TABLE b`, want: "reads itself"},
+		{script: `CREATE TABLE i (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, p integer REFERENCES parent);
+			ALTER TABLE child ALTER n SET DEFAULT nextval('i_id_seq')`, want: "identity sequence @.i_id_seq is used by"},
+		{script: `CREATE TABLE a (p integer PRIMARY KEY REFERENCES parent DEFERRABLE, k integer);
+			CREATE TABLE b (p integer REFERENCES a, k integer, UNIQUE (p, k)) PARTITION BY LIST (k);
+			CREATE TABLE c (p integer, k integer, FOREIGN KEY (p, k) REFERENCES b (p, k)) PARTITION BY LIST (k)`,
+			want: "of @.c joins two partitioned tables"},
+		{script: takesInteger + "CREATE INDEX i ON parent (f(id))", want: "index i of @.parent does not work with bigint"},
+		{script: "ALTER TABLE parent ADD CONSTRAINT c CHECK (chr(id) <> '')", want: "function chr(bigint) does not exist"},
+		{script: takesInteger + "CREATE POLICY p ON child USING (f(parent_id) > 0)", want: "policy p of @.child does not work"},
+		{script: takesInteger + "CREATE VIEW a AS TABLE parent; CREATE VIEW b AS SELECT f(id) FROM a",
+			want: "view @.b does not work with bigint"},
+		{script: takesInteger + `CREATE TRIGGER t BEFORE UPDATE ON parent FOR EACH ROW WHEN (f(new.id) > 0)
+			EXECUTE FUNCTION suppress_redundant_updates_trigger()`, want: "trigger t of @.parent does not work"},
+		{script: "ALTER TABLE parent ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+			want: "cannot see every row of @.parent"},
+		{script: "ALTER TABLE parent ALTER id TYPE bigint; INSERT INTO parent VALUES (9000000000000000000)",
+			want: "@.parent.id holds 9000000000000000000, which is at or above today's Snowflakes"},
+
+		{"ALTER TABLE child ADD CONSTRAINT u UNIQUE (parent_id) INITIALLY DEFERRED", "u of @.child is deferrable", true},
+		{"ALTER TABLE child ADD CONSTRAINT x EXCLUDE (parent_id WITH =) WHERE (n > 0)", "x of @.child is an exclusion", true},
+		{"ALTER TABLE child ADD CONSTRAINT c CHECK (n > 0) NOT VALID", "constraint c of @.child is NOT VALID", true},
+		{"ALTER TABLE child ADD CONSTRAINT c CHECK (child IS NOT NULL)", "c of @.child uses the whole row", true},
+		{"CREATE RULE r AS ON UPDATE TO child DO ALSO NOTIFY c", "rule r on @.child would rewrite", true},
+		{"CREATE PUBLICATION q FOR TABLE child", "@.child is published with no replica identity", true},
+		{"CREATE VIEW v AS SELECT a FROM parent p (a, b)", "view @.v takes columns by position", true},
+		{"CREATE VIEW v AS SELECT a FROM (parent JOIN child ON id = parent_id) j (a)", "view @.v takes columns by position", true},
+		{`CREATE FUNCTION every() RETURNS SETOF parent LANGUAGE sql AS 'TABLE parent';
+			CREATE VIEW v AS SELECT id FROM every()`, "view @.v takes columns by position", true},
+	}
+	eachSite(t, "", func(t *testing.T, s site) {
+		for i, c := range cases {
+			schema := fmt.Sprint("case", i)
+			t.Run(schema, func(t *testing.T) {
+				s.Script(t, fmt.Sprintf("CREATE SCHEMA %[1]s; SET search_path = %[1]s;", schema)+parentAndChild+c.script)
+				options := migrations.PlanOptions{Tables: []string{schema + ".parent"}, Strategy: migrations.Online}
+				if strings.Contains(c.script, "IDENTITY") {
+					options.Tables = append(options.Tables, schema+".i")
+				}
+				_, err := migrations.NewPlan(t.Context(), s.DB.DB, options)
+				wantRefusal(t, err, strings.ReplaceAll(c.want, "@", schema))
+				same(t, "whether it suggests blocking", c.blockingWorks, strings.Contains(err.Error(), "--strategy blocking"))
+
+				if options.Strategy = migrations.Blocking; c.blockingWorks {
+					const constraints = `SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint
+						WHERE connamespace = $1::text::regnamespace ORDER BY 1`
+					before := testdb.Column[string](t, s.DB, constraints, schema)
+					write(t, s.DB, options).up(t, s.DB, "")
+					same(t, "the constraints", before, testdb.Column[string](t, s.DB, constraints, schema))
+				}
+			})
+		}
+	})
+}
+
+func TestAMissingGrantIsNamed(t *testing.T) {
+	eachSite(t, parentAndChild, func(t *testing.T, s site) {
+		role := testdb.Value[string](t, s.DB, "SELECT current_user")
+		m := write(t, s.DB, everythingOnline)
+		for _, c := range []struct{ take, give, want string }{
+			{"REVOKE CREATE ON SCHEMA snowkey FROM ", "GRANT CREATE ON SCHEMA snowkey TO ", "CREATE ON SCHEMA snowkey TO "},
+			{"REVOKE CREATE ON SCHEMA public FROM ", "GRANT CREATE ON SCHEMA public TO ", "CREATE ON SCHEMA public TO "},
+			{"REVOKE UPDATE ON child FROM ", "GRANT UPDATE ON child TO ", "GRANT UPDATE ON public.child TO "},
+			{"ALTER TABLE child OWNER TO pg_monitor -- ", "ALTER TABLE child OWNER TO ", "GRANT pg_monitor TO "},
+		} {
+			s.admin.Must(t, c.take+role)
+			_, err := migrations.NewPlan(t.Context(), s.DB.DB, everythingOnline)
+			wantRefusal(t, err, c.want+role)
+			wantRefusal(t, migrations.Up(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), c.want+role)
+			s.admin.Must(t, c.give+role)
+		}
+		m.up(t, s.DB, "")
+	})
+}
+
+func TestUpNeedsInit(t *testing.T) {
+	testdb.Each(t, testdb.Postgres, func(t *testing.T, db *testdb.DB) {
+		db.Script(t, parentAndChild)
+		m := write(t, db, everythingOnline)
+		if !strings.Contains(strings.Join(m.Notes, " "), "snowkey init") {
+			t.Errorf("the notes do not ask for snowkey init: %q", m.Notes)
+		}
+		wantRefusal(t, migrations.Up(t.Context(), db.DB, m.dir, migrations.RunOptions{}), "snowkey init")
+		db.Must(t, "CREATE SCHEMA snowkey")
+		wantRefusal(t, migrations.Up(t.Context(), db.DB, m.dir, migrations.RunOptions{}), "snowkey init")
+		install(t, db, 0)
+		m.up(t, db, "")
+	})
+}
+
+func TestAChangedSchemaIsRefused(t *testing.T) {
+	const trigger = "CREATE TRIGGER late BEFORE UPDATE ON child FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+	eachSite(t, parentAndChild+"INSERT INTO parent DEFAULT VALUES", func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		for _, c := range []struct {
+			after              migrations.Phase
+			change, undo, want string
+		}{
+			{"", "ALTER TABLE child ADD extra text", "ALTER TABLE child DROP extra", "column extra of public.child is new"},
+			{"", "ALTER TABLE child RENAME TO kid", "ALTER TABLE kid RENAME TO child", "of public.child is gone"},
+			{migrations.Check, "CREATE TABLE more (p integer REFERENCES parent)", "DROP TABLE more", "more_p_fkey"},
+			{migrations.Expand, trigger, "DROP TRIGGER late ON child", "trigger late of public.child is new"},
+			{migrations.Verify, "CREATE INDEX late ON child (parent_id)", "DROP INDEX late", "index late of public.child is new"},
+			{migrations.Verify, "COMMENT ON COLUMN parent.id IS 'x'", "COMMENT ON COLUMN parent.id IS NULL", "column id of public.parent differs"},
+			{migrations.Validate, "CREATE TABLE more (p integer REFERENCES parent)", "DROP TABLE more", "more.p could not hold"},
+		} {
+			if c.after != "" {
+				m.up(t, s.DB, c.after)
+			}
+			s.Must(t, c.change)
+			before := dump(t, s.admin, "--exclude-schema=snowkey")
+			wantRefusal(t, migrations.Up(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), "schema has changed", c.want)
+			same(t, "the schema after the refusal", before, dump(t, s.admin, "--exclude-schema=snowkey"))
+			s.Must(t, c.undo)
+		}
+		m.up(t, s.DB, "")
+	})
+}
+
+func TestDownKeepsWhatWasAddedMeanwhile(t *testing.T) {
+	const events = "CREATE TABLE events (p integer REFERENCES parent, k integer) PARTITION BY LIST (k);"
+	const added = "CREATE TABLE events_2 PARTITION OF events FOR VALUES IN (2); CREATE INDEX late ON child (parent_id);"
+	eachSite(t, parentAndChild+events+added, func(t *testing.T, want site) {
+		s := newSite(t, testdb.New(t, want.Target), parentAndChild+events)
+		m := write(t, s.DB, everythingOnline)
+		m.up(t, s.DB, migrations.Verify)
+		_, err := migrations.NewPlan(t.Context(), s.DB.DB, everythingOnline)
+		wantRefusal(t, err, "is in the middle of migration "+m.ID)
+
+		s.Must(t, added+"CREATE INDEX on_shadow ON parent (snowkey_"+m.ID+"_1_id)")
+		wantRefusal(t, migrations.Down(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), "index public.on_shadow")
+		s.Must(t, "DROP INDEX on_shadow")
+		m.down(t, s.DB, "")
+		same(t, "the database", dump(t, want.admin), dump(t, s.admin))
+	})
+}
+
+func TestTheSwapWaitsForProofOfEveryRow(t *testing.T) {
+	eachSite(t, parentAndChild+"INSERT INTO parent SELECT FROM generate_series(1, 1000)", func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		m.up(t, s.DB, migrations.Expand)
+		s.Must(t, "UPDATE "+m.control()+"_copy SET next_page = 1 WHERE pages > 0") // as if the copy had lost a page
+		wantError(t, migrations.Up(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), "verify", "_agree")
+		m.down(t, s.DB, "")
+		m.up(t, s.DB, "")
+		same(t, "the sum of the keys", 500500, testdb.Value[int](t, s.DB, "SELECT sum(id) FROM parent"))
+	})
+}
+
+func TestOrphansStopTheValidationUntilTheyAreFixed(t *testing.T) {
+	eachSite(t, parentAndChild, func(t *testing.T, s site) {
+		s.admin.Script(t, "SET session_replication_role = replica; INSERT INTO child VALUES (7)")
+		m := write(t, s.DB, everythingOnline)
+		wantError(t, migrations.Up(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), "validate", "child_parent_id_fkey")
+		s.Must(t, "DELETE FROM child")
+		m.up(t, s.DB, "")
+	})
+}
