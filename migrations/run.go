@@ -9,6 +9,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
 
@@ -85,9 +86,9 @@ func Down(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error 
 	if err != nil {
 		return err
 	}
-	state, err := r.engine.State(ctx, db, r.manifest)
+	state, err := r.idleState(ctx)
 	if err != nil {
-		return publicError(err)
+		return err
 	}
 	if swap := r.manifest.Step(plan.Swap); swap > last && state.Steps >= swap {
 		return refuse("migration "+r.manifest.ID, "has made its swap, which is one way", r.afterSwapRemedy(state.Steps))
@@ -112,6 +113,22 @@ func Down(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error 
 		return fmt.Errorf("drop goose's version table: %w", err)
 	}
 	return nil
+}
+
+// idleState returns the state once no runner is changing it. One that was about to finish could otherwise make
+// its swap and its switch between Down's look and Down's lock, and have the switch undone.
+func (r *runner) idleState(ctx context.Context) (engine.State, error) {
+	for deadline := time.Now().Add(busyWait); ; {
+		state, err := r.engine.State(ctx, r.db, r.manifest)
+		switch {
+		case err != nil || !state.Running:
+			return state, publicError(err)
+		case time.Now().After(deadline):
+			return state, r.explain(ErrBusy)
+		case !sleep(ctx, pollInterval):
+			return state, ctx.Err()
+		}
+	}
 }
 
 // catchUp has goose record the steps that finished just before a runner died. They do nothing a second time.

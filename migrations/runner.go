@@ -83,8 +83,12 @@ func (r *runner) retry(ctx context.Context, run func(*goose.Provider) error) err
 		if err != nil {
 			return err
 		}
+		began := time.Now()
 		if err = run(provider); err == nil {
 			return nil
+		}
+		if time.Since(began) > reconnectWait { // a copy that runs for days may meet many outages
+			interruptions = 0
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func (Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (func
 	if !locked {
 		return nil, engine.ErrBusy
 	}
-	return func(ctx context.Context) error {
+	detach := func(ctx context.Context) error {
 		// A file that failed has left the locks taken once more.
 		unlock := fmt.Sprintf(`DO $$ BEGIN WHILE EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND %s) LOOP
 			PERFORM pg_advisory_unlock(%s), pg_advisory_unlock(%s); END LOOP; END $$`,
@@ -67,8 +68,22 @@ func (Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (func
 		_, err := conn.ExecContext(ctx,
 			"SELECT set_config(key, value, false) FROM jsonb_each_text($1::text::jsonb) WHERE value IS NOT NULL", settings)
 		return err
-	}, nil
+	}
+	if _, err := conn.ExecContext(ctx, fmt.Sprintf(recordFinished, planner.Control(m.ID))); err != nil {
+		return nil, errors.Join(err, detach(context.WithoutCancel(ctx)))
+	}
+	return detach, nil
 }
+
+// recordFinished tells goose of the steps that it has no record of. Most would do nothing a second time, but a
+// concurrent index build cannot be made conditional, and fails once the swap has renamed its columns.
+const recordFinished = `DO $$ BEGIN
+	IF to_regclass('%[1]s') IS NOT NULL AND to_regclass('%[1]s_version') IS NOT NULL THEN
+		INSERT INTO %[1]s_version (version_id, is_applied)
+		SELECT n, true FROM %[1]s, generate_series(1, step) n
+		WHERE n > (SELECT max(version_id) FROM %[1]s_version) ORDER BY n;
+	END IF;
+END $$`
 
 func isLock(keys string) string {
 	return "locktype = 'advisory' AND granted AND (classid, objid, objsubid) = (" + keys + ", 2)"

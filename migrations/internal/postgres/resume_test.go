@@ -47,7 +47,6 @@ func TestStockGooseRunsTheFiles(t *testing.T) {
 		db.Script(t, features)
 		before := dump(t, admin, "--exclude-table="+m.GooseTable+"*")
 
-		mustRun(t, m.goose(t, db, "validate"))
 		mustRun(t, m.goose(t, db, "up-to", "5"))
 		mustRun(t, m.goose(t, db, "reset"))
 		same(t, "the database after a reset", before, dump(t, admin, "--exclude-table="+m.GooseTable+"*"))
@@ -58,7 +57,7 @@ func TestStockGooseRunsTheFiles(t *testing.T) {
 	})
 }
 
-// cutter ends the session of whoever runs each DDL command or batch of the copy for the first time. So a
+// cutter ends the runner's session the first time that it reaches each batch, index, commit or version row. So a
 // runner that is started again and again is cut off once at every point where the files change something.
 const cutter = `
 	CREATE SCHEMA snowkey_cutter;

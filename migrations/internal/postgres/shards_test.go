@@ -81,7 +81,7 @@ func TestAShardWithKeysAmongTheSnowflakesIsRefused(t *testing.T) {
 		s.Must(t, "INSERT INTO t VALUES (snowkey.next_id())") // an application may be supplying them already
 		m := write(t, s.DB, everythingOnline)
 		s.Must(t, "INSERT INTO t VALUES (snowkey.min_id(now() + '1 day'))")
-		wantRefusal(t, <-m.start(t, s.DB, migrations.RunOptions{}), "public.t.id holds", "today's Snowflakes")
+		wantRefusal(t, <-m.start(t, s.DB, migrations.RunOptions{}), "t.id holds", "today's Snowflakes")
 	})
 }
 

@@ -50,8 +50,9 @@ func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Ha
 		"These functions work on the tables and have an integer or smallint argument, result or variable. If that holds "+
 			"a key, change it to bigint before the swap: a bigint column does not match an integer argument.")
 	add(true, plan.SequenceReaders, s.sequenceReaders(survey),
-		"After the switch, inserts no longer use the sequences: currval fails, lastval gives no ID, and nextval gives small "+
-			"IDs. Use INSERT ... RETURNING. Do not setval a sequence to the table's highest ID.")
+		"After the switch, inserts no longer use the sequences. currval() fails or gives an old ID, lastval() gives a "+
+			"number that is no ID, and nextval() gives small IDs: use INSERT ... RETURNING. Do not setval() a sequence "+
+			"to the table's highest ID.")
 	add(true, plan.KeyRanges, s.keyRanges(),
 		"These compare a key with a number, or partition by it. They may reject or misplace Snowflakes.")
 	add(true, plan.Publications, published, publicationSummary(online && len(widened) > 0))
