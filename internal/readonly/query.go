@@ -11,9 +11,17 @@ import (
 
 // Rows runs a query, and scans each row into the pointers that fields gives for a new T.
 func Rows[T any](ctx context.Context, s *Session, query string, fields func(*T) []any, args ...any) ([]T, error) {
+	var all []T
+	if err := each(ctx, s, query, fields, func(row T) { all = append(all, row) }, args...); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func each[T any](ctx context.Context, s *Session, query string, fields func(*T) []any, use func(T), args ...any) error {
 	tx, release, err := s.isolate(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
 	if s.Engine == dialect.SQLite { // no server keeps time for it
@@ -25,23 +33,22 @@ func Rows[T any](ctx context.Context, s *Session, query string, fields func(*T) 
 	// memory and fails behind PgBouncer.
 	statement, err := tx.PrepareContext(ctx, query)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer statement.Close()
 	rows, err := statement.QueryContext(ctx, args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
-	var all []T
 	for rows.Next() {
 		var row T
 		if err := rows.Scan(fields(&row)...); err != nil {
-			return nil, err
+			return err
 		}
-		all = append(all, row)
+		use(row)
 	}
-	return all, rows.Err()
+	return rows.Err()
 }
 
 // One gives the fields of a row that has one column.
@@ -53,6 +60,8 @@ type Probe[T any] struct {
 	Bytes int64 // about how much it reads, if that is more than a few pages
 	// Done receives the probe's rows, or its own failure.
 	Done func(rows []T, err error)
+	// Stream, if set, is called at the start of each attempt. What it returns gets the rows in place of Done.
+	Stream func() func(T)
 }
 
 // A batch stays under SQLite's 500 terms in a compound SELECT, takes few of PostgreSQL's shared lock
@@ -84,21 +93,21 @@ func gatherBatch[T any](ctx context.Context, s *Session, probes []Probe[T], fiel
 		row   T
 	}
 	terms := make([]string, len(probes))
+	grouped, sinks := make([][]T, len(probes)), make([]func(T), len(probes))
 	for i, probe := range probes {
 		terms[i] = fmt.Sprintf("SELECT %d, probe.* FROM (%s) AS probe", i, probe.SQL)
+		if sinks[i] = func(row T) { grouped[i] = append(grouped[i], row) }; probe.Stream != nil {
+			sinks[i] = probe.Stream()
+		}
 	}
 	query := strings.Join(terms, "\nUNION ALL ")
 	if s.Engine == dialect.SQLite { // whose driver can interrupt a query only until its first row
 		query = "WITH snowkey_batch AS MATERIALIZED (" + query + ") SELECT * FROM snowkey_batch"
 	}
-	rows, err := Rows(ctx, s, query, func(t *tagged) []any {
-		return append([]any{&t.probe}, fields(&t.row)...)
-	})
+	err := each(ctx, s, query,
+		func(t *tagged) []any { return append([]any{&t.probe}, fields(&t.row)...) },
+		func(t tagged) { sinks[t.probe](t.row) })
 	if err == nil {
-		grouped := make([][]T, len(probes))
-		for _, t := range rows {
-			grouped[t.probe] = append(grouped[t.probe], t.row)
-		}
 		for i, probe := range probes {
 			probe.Done(grouped[i], nil)
 		}

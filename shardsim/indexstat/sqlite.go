@@ -65,17 +65,22 @@ func readSQLite(ctx context.Context, r *reading) error {
 			continue
 		}
 		tree.Primary = tree.Primary || tree.Clustered && len(s.Key) > 0 && !keyHasOwnTree[tree.table]
+		var walk *sqliteWalk
 		probes = append(probes, readonly.Probe[sqlitePage]{
 			SQL: fmt.Sprintf("SELECT path, pagetype, pageno, ncell, unused, pgsize FROM dbstat WHERE name = %s LIMIT %d",
 				r.session.Engine.Literal(tree.Name), budget+1),
 			Bytes: filePages[0] * pageSize[0] / int64(len(trees)),
-			Done: func(pages []sqlitePage, err error) {
+			Stream: func() func(sqlitePage) {
+				walk = &sqliteWalk{keyed: tree.keyed, mapped: r.Leaves && tree.Primary, children: map[int]int64{}}
+				return walk.add
+			},
+			Done: func(_ []sqlitePage, err error) {
 				if err != nil {
 					r.noteFailure(s, err)
 					s.indexes = append(s.indexes, tree.Index)
 					return
 				}
-				r.measureSQLite(s, tree, pages, int64(len(pages)) <= budget)
+				r.measureSQLite(s, tree.Index, walk, walk.pages <= budget)
 			},
 		})
 	}
@@ -84,65 +89,65 @@ func readSQLite(ctx context.Context, r *reading) error {
 	})
 }
 
-func (r *reading) measureSQLite(s *subject, tree sqliteTree, pages []sqlitePage, whole bool) {
-	index, accuracy, scale := tree.Index, Exact, 1.0
-	if !whole {
-		accuracy, scale = Estimated, 1/shareWalked(pages)
+// sqliteWalk adds up a tree's pages as they arrive, so that its memory does not grow with the tree.
+type sqliteWalk struct {
+	keyed, mapped                                 bool
+	pages, bytes, entries, leaves, used, backward int64
+	fills                                         []uint8
+	lastLeaf                                      sqlitePage
+	// children holds the number of children of the interior page last met at each depth.
+	children map[int]int64
+}
+
+func (w *sqliteWalk) add(page sqlitePage) {
+	w.pages, w.bytes = w.pages+1, w.bytes+page.size
+	if page.kind == "leaf" || w.keyed {
+		w.entries += page.cells
+	}
+	switch page.kind {
+	case "internal":
+		w.children[strings.Count(page.path, "/")] = page.cells + 1
+	case "leaf":
+		w.leaves, w.used = w.leaves+1, w.used+page.size-page.unused
+		if page.number < w.lastLeaf.number {
+			w.backward++
+		}
+		if w.lastLeaf = page; w.mapped {
+			w.fills = append(w.fills, uint8(100*(page.size-page.unused)/page.size))
+		}
+	}
+}
+
+// share estimates how much of the tree has been walked, from the path of the last leaf: /01c/00a/ is the
+// eleventh child of the root's twenty-ninth.
+func (w *sqliteWalk) share() float64 {
+	share, width := 0.0, 1.0
+	for depth, step := range strings.FieldsFunc(w.lastLeaf.path, func(r rune) bool { return r == '/' }) {
+		position, _ := strconv.ParseInt(step, 16, 64) // SQLite wrote it
+		width /= float64(max(w.children[depth+1], 1))
+		share += float64(position) * width
+	}
+	return min(share+width, 1)
+}
+
+func (r *reading) measureSQLite(s *subject, index Index, w *sqliteWalk, whole bool) {
+	accuracy, scale := Estimated, 1/w.share()
+	if whole {
+		accuracy, scale, index.Leaves = Exact, 1, w.fills
+	} else {
 		r.noteTooLarge(s)
 	}
 	scaled := func(n int64) Figure[int64] { return Figure[int64]{int64(math.Round(float64(n) * scale)), accuracy} }
-
-	var bytes, entries, leaves, used, backward int64
-	var previous sqlitePage
-	for _, page := range pages {
-		bytes += page.size
-		if page.kind == "leaf" || tree.keyed {
-			entries += page.cells
-		}
-		if page.kind != "leaf" {
-			continue
-		}
-		leaves, used = leaves+1, used+page.size-page.unused
-		if page.number < previous.number {
-			backward++
-		}
-		previous = page
-		if r.Leaves && whole && index.Primary {
-			index.Leaves = append(index.Leaves, uint8(100*(page.size-page.unused)/page.size))
-		}
-	}
-	index.Bytes, index.LeafPages, index.ReclaimableBytes = scaled(bytes), scaled(leaves), estimated[int64](0)
-	if entries > 0 && leaves > 0 {
-		index.FillPercent = Figure[float64]{100 * float64(used) / float64(leaves*previous.size), accuracy}
-		index.FragmentationPercent = Figure[float64]{100 * float64(backward) / float64(leaves), accuracy}
+	index.Bytes, index.LeafPages, index.ReclaimableBytes = scaled(w.bytes), scaled(w.leaves), estimated[int64](0)
+	if pageSize := w.lastLeaf.size; w.entries > 0 && w.leaves > 0 {
+		index.FillPercent = Figure[float64]{100 * float64(w.used) / float64(w.leaves*pageSize), accuracy}
+		index.FragmentationPercent = Figure[float64]{100 * float64(w.backward) / float64(w.leaves), accuracy}
 		// On average a full page still has room for half an entry.
-		packed := min(sqlitePackedPercent, 100-50*float64(used)/float64(entries*previous.size))
-		index.ReclaimableBytes.Value = spareLeaves(index, packed) * previous.size
+		packed := min(sqlitePackedPercent, 100-50*float64(w.used)/float64(w.entries*pageSize))
+		index.ReclaimableBytes.Value = spareLeaves(index, packed) * pageSize
 	}
 	if index.Clustered {
-		s.rows = scaled(entries)
+		s.rows = scaled(w.entries)
 	}
 	s.indexes = append(s.indexes, index)
-}
-
-// shareWalked estimates how much of a tree a walk has covered, from the path of its last leaf: /01c/00a/ is
-// the eleventh child of the root's twenty-ninth.
-func shareWalked(pages []sqlitePage) float64 {
-	children, last := map[string]int64{}, "/"
-	for _, page := range pages {
-		switch page.kind {
-		case "internal":
-			children[page.path] = page.cells + 1
-		case "leaf":
-			last = page.path
-		}
-	}
-	share, width, parent := 0.0, 1.0, "/"
-	for step := range strings.FieldsFuncSeq(last, func(r rune) bool { return r == '/' }) {
-		position, _ := strconv.ParseInt(step, 16, 64) // SQLite wrote it
-		width /= float64(max(children[parent], 1))
-		share += float64(position) * width
-		parent += step + "/"
-	}
-	return share + width
 }
