@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/readonly"
 )
 
@@ -44,6 +45,8 @@ func findDuplicates(ctx context.Context, audits []*shardAudit) ([]Finding, error
 		}
 	}
 	var findings []Finding
+	var clashing [][]*replica
+	var keys []*tableKey
 	for _, replicas := range tables {
 		for _, r := range replicas {
 			if err := r.readMore(ctx); err != nil {
@@ -51,11 +54,15 @@ func findDuplicates(ctx context.Context, audits []*shardAudit) ([]Finding, error
 			}
 		}
 		if problem := describeDuplicates(replicas); problem != "" {
+			clashing, keys = append(clashing, replicas), append(keys, replicas[0].key)
 			findings = append(findings, Finding{
 				Check: DuplicateIDs, Severity: Danger, Table: replicas[0].key.table.Label,
-				Problem: problem, Fix: fixByMerging(audits),
+				Problem: problem + replicas[0].advice(),
 			})
 		}
+	}
+	for i, replicas := range clashing {
+		findings[i].Fix = fixDuplicates(audits, replicas, keys)
 	}
 	return findings, nil
 }
@@ -169,6 +176,18 @@ func (r *replica) readMore(ctx context.Context) error {
 			"because of the scan limit", grouped(uint64(half))), "")
 	}
 	return nil
+}
+
+func (r *replica) advice() string {
+	switch {
+	case r.audit.class(r.key.column) != integerClass:
+		return " UUIDs do not collide by chance, so these rows were copied. Delete the stray copies or, if every " +
+			"shard is meant to have them, say so:"
+	case r.audit.session.Engine == dialect.SQLite:
+		return " Unless the table is shared, give the later shards' rows new keys:"
+	}
+	return " Unless the table is shared, merge the shards under new keys." + newDatabase +
+		" Prepare it as snowkey merge --help says."
 }
 
 // describeDuplicates returns "" if there are none. It releases the replicas' keys.

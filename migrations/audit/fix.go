@@ -2,15 +2,16 @@ package audit
 
 import (
 	"fmt"
-	"math"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/inventory"
 )
 
-// Every command and statement that a finding recommends is written in this file.
+// Every command and statement that a finding recommends is written in this file, or in fix_sqlite.go.
 
 func (a *shardAudit) fixRange(key *tableKey, b bound) string {
 	switch {
@@ -20,8 +21,16 @@ func (a *shardAudit) fixRange(key *tableKey, b bound) string {
 			change = " AS bigint NO MINVALUE;"
 		}
 		return "ALTER SEQUENCE " + key.counter.sequence + change
-	case b.Limit >= math.MaxInt64: // no integer is wider, so the keys themselves must change
-		return fixByMerging([]*shardAudit{a})
+	case b.final(key) && key.kind == Snowflake:
+		nodes := nodeRange{0, 15}
+		if a.settings != nil {
+			nodes = a.nodes()
+		}
+		return a.fixLayout("epoch="+time.Now().UTC().Format(time.DateOnly)+",time=41,node=10,sequence=12", nodes)
+	case b.final(key) && a.session.Engine == dialect.SQLite:
+		return a.renumberHighest(key)
+	case b.final(key):
+		return merge([]*shardAudit{a}, []*tableKey{key})
 	case b.link == nil && isDecimal(key.column):
 		return a.fixType(key.place)
 	case b.link != nil && isDecimal(b.link.child.column):
@@ -99,46 +108,63 @@ func (a *shardAudit) fixType(c place) string {
 	}
 }
 
-// rebuildSQLite makes a table again with one column as INTEGER. It goes through the shell with -bail,
-// because at a prompt the DROP would still run after a failure.
-func (a *shardAudit) rebuildSQLite(p place) string {
-	schema, engine := a.catalog.sqlite, a.session.Engine
-	definition := regexp.MustCompile("(?i)((?:^|[(,\n])\\s*[\"`'\\[]?" + regexp.QuoteMeta(p.column.Name) +
-		"[\"`'\\]]?\\s+)" + regexp.QuoteMeta(p.column.Declared))
-	var stored []string
-	for _, column := range p.table.Columns {
-		if !column.Generated {
-			stored = append(stored, engine.Quote(column.Name))
-		}
-	}
-	columns := strings.Join(stored, ", ")
-	steps := []string{
-		"BEGIN IMMEDIATE",
-		"CREATE TEMP TABLE snowkey_copy AS SELECT * FROM " + p.table.Quoted,
-		"DROP TABLE " + p.table.Quoted,
-		definition.ReplaceAllString(schema.tables[p.table.Table], "${1}INTEGER"),
-		fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM snowkey_copy", p.table.Quoted, columns),
-	}
-	steps = append(append(steps, schema.dependents[p.table.Table]...), "COMMIT;")
-	return "sqlite3 -bail " + shellWord(schema.path) + " " + shellWord(strings.Join(steps, ";\n"))
-}
-
 func (a *shardAudit) fixNodes(free nodeRange) string {
 	return "snowkey init" + a.dsnFlag() + " --nodes " + free.String()
 }
 
-func fixByMerging(audits []*shardAudit) string {
+// newDatabase explains the variable in the fixes that cannot be made in place.
+const newDatabase = " Below, $NEW_DSN is a new database with the same tables, empty."
+
+// fixLayout replaces a database with one of another layout, since a layout never changes.
+func (a *shardAudit) fixLayout(layout string, nodes nodeRange) string {
+	install := `snowkey init --dsn "$NEW_DSN" --layout ` + shellWord(layout) + " --nodes " + nodes.String()
+	if a.session.Engine == dialect.SQLite { // which snowkey merge does not support
+		return install
+	}
+	snowflakes := slices.DeleteFunc(slices.Clone(a.keys), func(key *tableKey) bool { return key.kind != Snowflake })
+	return install + "\n" + merge([]*shardAudit{a}, snowflakes)
+}
+
+// fixDuplicates mends one table's duplicates. clashing holds the keys of all that have some, since one merge
+// mends them all.
+func fixDuplicates(audits []*shardAudit, replicas []*replica, clashing []*tableKey) string {
+	first := replicas[0]
+	switch {
+	case first.audit.class(first.key.column) != integerClass:
+		command := "snowkey inspect"
+		for _, a := range audits {
+			command += a.dsnFlag()
+		}
+		return command + sharedFlags(first.audit.options) + " --shared " + shellWord(typed(first.key.table))
+	case first.audit.session.Engine == dialect.SQLite:
+		return renumberClashes(audits, replicas)
+	}
+	return merge(audits, clashing)
+}
+
+// merge copies databases into a new one, with new values for every counted key and for those given.
+func merge(audits []*shardAudit, rekey []*tableKey) string {
 	command := "snowkey merge"
 	for _, a := range audits {
 		command += " --from " + shellWord(a.Name)
 	}
-	for _, table := range audits[0].options.Shared {
-		command += " --shared " + shellWord(table)
+	command += ` --into "$NEW_DSN"` + sharedFlags(audits[0].options)
+	for _, key := range rekey {
+		if !key.counter.exists && audits[0].ownsIDs(key) && audits[0].class(key.column) == integerClass {
+			command += " --rekey " + shellWord(typed(key.table))
+		}
 	}
-	for _, r := range audits[0].options.References {
-		command += " --ref " + shellWord(r.Table+"."+r.Column+"="+r.Parent)
+	return command
+}
+
+func sharedFlags(options Options) (flags string) {
+	for _, table := range options.Shared {
+		flags += " --shared " + shellWord(table)
 	}
-	return command + ` --into "$NEW_DSN"`
+	for _, r := range options.References {
+		flags += " --ref " + shellWord(r.Table+"."+r.Column+"="+r.Parent)
+	}
+	return flags
 }
 
 // typed names a table as the command's flags read it.

@@ -3,7 +3,9 @@ package audit
 import (
 	"fmt"
 	"math"
-	"strconv"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/figure"
 )
 
 // bound is one of the limits that a key will meet.
@@ -32,9 +34,9 @@ func (a *shardAudit) checkRange(key *tableKey) *Range {
 		}
 	}
 	if a.tooNear(key, nearest) {
-		a.find(KeyRange, Danger, key.table, describeBound(key, nearest), a.fixRange(key, nearest))
+		a.find(KeyRange, Danger, key.table, a.describeBound(key, nearest), a.fixRange(key, nearest))
 	} else if a.tooNear(key, guessed) {
-		problem := describeBound(key, guessed) + " No foreign key says so; the column is judged by its name."
+		problem := a.describeBound(key, guessed) + " No foreign key says so; the column is judged by its name."
 		a.find(KeyRange, Warning, key.table, problem, a.fixRange(key, guessed))
 	}
 	return &nearest.Range
@@ -42,6 +44,11 @@ func (a *shardAudit) checkRange(key *tableKey) *Range {
 
 // share is not capped, so that the narrowest of several columns that a key has outgrown comes first.
 func (b bound) share() float64 { return float64(b.Highest) / float64(max(b.Limit, 1)) }
+
+// final reports whether no wider type would help, so that the keys themselves must change.
+func (b bound) final(key *tableKey) bool {
+	return !b.sequence && (b.Limit >= math.MaxInt64 || key.kind == Snowflake && b.link == nil && b.LimitedBy != key.String())
+}
 
 func (a *shardAudit) bounds(key *tableKey) []bound {
 	c, engine := key.counter, a.session.Engine
@@ -85,29 +92,32 @@ func (a *shardAudit) tooNear(key *tableKey, b bound) bool {
 	if from, refers := a.links.from[key.column]; refers && from.evidence != byName && a.keyOf[from.parent.table] != nil {
 		return false
 	}
-	if b.link != nil || key.counter.exists {
+	if b.link != nil && b.Limit < math.MaxInt64 || key.counter.exists || key.kind == Snowflake {
 		return true
 	}
-	return b.Limit < math.MaxInt64 && key.kind != Snowflake && highest(key.ends, true) < b.Limit/2
+	return b.Limit < math.MaxInt64 && highest(key.ends, true) < b.Limit/2
 }
 
-func describeBound(key *tableKey, b bound) string {
+func (a *shardAudit) describeBound(key *tableKey, b bound) string {
 	limit := "its type, " + key.column.Declared + ", ends"
 	switch {
 	case b.link != nil:
 		limit = fmt.Sprintf("%s, which refers to it, is %s and ends", b.LimitedBy, b.link.child.column.Declared)
-	case b.sequence:
+	case b.LimitedBy != key.String():
 		limit = b.LimitedBy + " ends"
 	}
-	return fmt.Sprintf("%s has used %.1f%% of its range: it has reached %s, and %s at %s.",
+	problem := fmt.Sprintf("%s has used %.1f%% of its range: it has reached %s, and %s at %s.",
 		key, b.UsedPercent(), grouped(b.Highest), limit, grouped(b.Limit))
+	if b.final(key) && (key.kind == Snowflake || a.session.Engine != dialect.SQLite) {
+		problem += newDatabase
+	}
+	return problem
 }
 
-// grouped writes a number with commas between its thousands.
+// grouped writes a number with its thousands set apart. Only an unsigned bigint's can be too large for that.
 func grouped(n uint64) string {
-	digits := strconv.FormatUint(n, 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
+	if n > math.MaxInt64 {
+		return fmt.Sprintf("%s,%03d", figure.Count(int64(n/1000)), n%1000)
 	}
-	return digits
+	return figure.Count(int64(n))
 }

@@ -14,44 +14,66 @@ func (r nodeRange) overlaps(o nodeRange) bool { return r.first <= o.last && o.fi
 
 func (a *shardAudit) nodes() nodeRange { return nodeRange{a.settings.FirstNode, a.settings.LastNode} }
 
-// compareSettings checks what snowkey init recorded on each shard against the shards before it.
+// compareSettings checks what snowkey init recorded on each shard against the first that has it.
 func compareSettings(audits []*shardAudit) []Finding {
-	installed := slices.DeleteFunc(slices.Clone(audits), func(a *shardAudit) bool { return a.settings == nil })
+	var alike, odd []*shardAudit
+	var taken []nodeRange
+	for _, a := range audits {
+		switch {
+		case a.settings == nil:
+		case len(alike) == 0 || a.layout() == alike[0].layout():
+			alike, taken = append(alike, a), append(taken, a.nodes())
+		default:
+			odd = append(odd, a)
+		}
+	}
 	var findings []Finding
-	if slices.ContainsFunc(installed, func(a *shardAudit) bool { return a.layout() != installed[0].layout() }) {
-		var uses []string
-		for _, a := range installed {
-			uses = append(uses, a.Name+" uses "+a.layout().String())
+	if finding, found := checkOverlaps(alike, &taken); found {
+		findings = append(findings, finding)
+	}
+	for _, a := range odd {
+		layout := alike[0].layout()
+		nodes, ok := freeRange(taken, a.nodes(), layout.MaxNode())
+		if taken = append(taken, nodes); !ok {
+			nodes = alike[0].nodes() // the next inspection finds the overlap, and shares the nodes out
 		}
 		findings = append(findings, Finding{
-			Check: LayoutMismatch, Severity: Danger, Fix: fixByMerging(audits),
-			Problem: "The shards have different layouts, so their IDs can collide whatever their nodes, and do not " +
-				"sort together: " + strings.Join(uses, "; ") + ". A database's layout cannot change.",
+			Check: LayoutMismatch, Severity: Danger, Shard: a.Name, Fix: a.fixLayout(layout.String(), nodes),
+			Problem: fmt.Sprintf("Its layout is %s, and that of %s is %s, so their IDs can collide whatever their "+
+				"nodes, and do not sort together. A layout cannot change, so the shard must be replaced.%s",
+				a.layout(), alike[0].Name, layout, newDatabase),
 		})
 	}
-	var taken []nodeRange
-	for _, a := range installed {
-		taken = append(taken, a.nodes())
-	}
-	for i, a := range installed {
-		at := slices.IndexFunc(taken[:i], a.nodes().overlaps)
+	return findings
+}
+
+// checkOverlaps moves each shard that overlaps an earlier one to free nodes, which it adds to taken. An old
+// range stays taken: a shard that moved there could repeat the IDs just issued.
+func checkOverlaps(audits []*shardAudit, taken *[]nodeRange) (Finding, bool) {
+	var overlaps, moves []string
+	crowded := false
+	for i, a := range audits {
+		at := slices.IndexFunc((*taken)[:i], a.nodes().overlaps)
 		if at < 0 {
 			continue
 		}
-		finding := Finding{
-			Check: OverlappingNodes, Severity: Danger, Shard: a.Name, Fix: fixByMerging(audits),
-			Problem: fmt.Sprintf("%s has nodes %s and %s has %s, so both can issue the same ID.",
-				a.Name, a.nodes(), installed[at].Name, taken[at]),
-		}
-		if free, ok := freeRange(taken, a.nodes(), a.layout().MaxNode()); ok {
-			finding.Problem += " No shard given here has the range below; check that no fixed node or other shard does."
-			finding.Fix = a.fixNodes(free)
-			// Its old range stays taken: another shard that moved there could repeat the IDs just issued.
-			taken = append(taken, free)
-		}
-		findings = append(findings, finding)
+		overlaps = append(overlaps,
+			fmt.Sprintf("%s has nodes %s and %s has %s", a.Name, a.nodes(), audits[at].Name, audits[at].nodes()))
+		free, ok := freeRange(*taken, a.nodes(), a.layout().MaxNode())
+		*taken, moves, crowded = append(*taken, free), append(moves, a.fixNodes(free)), crowded || !ok
 	}
-	return findings
+	if crowded {
+		moves = nil
+		each := (audits[0].layout().MaxNode() + 1) / int64(len(audits))
+		for i, a := range audits {
+			moves = append(moves, a.fixNodes(nodeRange{int64(i) * each, int64(i+1)*each - 1}))
+		}
+	}
+	return Finding{
+		Check: OverlappingNodes, Severity: Danger, Fix: strings.Join(moves, "\n"),
+		Problem: "Shards can issue the same ID: " + strings.Join(overlaps, "; ") +
+			". Check that no fixed node, and no shard left out here, uses the nodes below.",
+	}, len(overlaps) > 0
 }
 
 // freeRange finds the lowest untaken range of the same size as like or, failing that, the next smaller by
