@@ -83,8 +83,12 @@ func (f *inspectFlags) run(cmd *cobra.Command) error {
 	var shards []audit.Shard
 	for _, d := range databases {
 		if d.Family() == dialect.SQLite {
-			if _, err := os.Stat(d.Database()); err != nil {
+			file, err := os.Stat(d.Database())
+			if err != nil {
 				return err
+			}
+			if page, err := os.Stat(f.html); err == nil && os.SameFile(file, page) {
+				return usagef("--html %s is the database itself", f.html)
 			}
 			d = d.WithParam("mode", "ro")
 		}
@@ -96,7 +100,9 @@ func (f *inspectFlags) run(cmd *cobra.Command) error {
 		shards = append(shards, audit.Shard{Name: d.String(), DB: db})
 	}
 	result, err := f.inspect(cmd.Context(), shards, cmd.ErrOrStderr())
-	if err != nil {
+	if errors.Is(err, audit.ErrNoTable) {
+		return wrongUsage(err)
+	} else if err != nil {
 		return err
 	}
 	write := result.WriteText

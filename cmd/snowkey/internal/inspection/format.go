@@ -3,9 +3,9 @@ package inspection
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/migrations/audit"
 	"github.com/snowkey-go/snowkey/shardsim/indexstat"
 )
@@ -15,8 +15,8 @@ const absent = "-"
 // Legend explains the marks in a grid.
 const Legend = "~ marks an estimate, and - a figure that cannot be had; all others are exact."
 
-func marked[T int64 | float64](figure indexstat.Figure[T], text string) string {
-	switch figure.Accuracy {
+func marked[T int64 | float64](f indexstat.Figure[T], text string) string {
+	switch f.Accuracy {
 	case indexstat.Exact:
 		return text
 	case indexstat.Estimated:
@@ -29,32 +29,16 @@ func marked[T int64 | float64](figure indexstat.Figure[T], text string) string {
 // Percent writes a share.
 func Percent(f indexstat.Figure[float64]) string { return marked(f, fmt.Sprintf("%.1f%%", f.Value)) }
 
-// Size writes a number of bytes in the largest unit that it fills.
-func Size(f indexstat.Figure[int64]) string {
-	value, units := float64(f.Value), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for len(units) > 1 && value >= 1024 {
-		value, units = value/1024, units[1:]
-	}
-	if value >= 100 || f.Value < 1<<20 {
-		return marked(f, fmt.Sprintf("%.0f %s", value, units[0]))
-	}
-	return marked(f, fmt.Sprintf("%.1f %s", value, units[0]))
-}
+// Size writes a number of bytes.
+func Size(f indexstat.Figure[int64]) string { return marked(f, figure.Bytes(f.Value)) }
 
-// Count writes a number with commas between its thousands.
-func Count(f indexstat.Figure[int64]) string {
-	digits := strconv.FormatInt(f.Value, 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return marked(f, digits)
-}
+func count(f indexstat.Figure[int64]) string { return marked(f, figure.Count(f.Value)) }
 
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return Count(indexstat.Figure[int64]{Value: int64(n), Accuracy: indexstat.Exact}) + " " + noun
+	return figure.Count(int64(n)) + " " + noun
 }
 
 // Grid is rows of cells, ready to show. Its first two columns are names, and the rest figures.
@@ -69,7 +53,7 @@ func (s Shard) TableGrid() Grid {
 		"Table", "Key", "Range used", "Rows", "Key index", "Leaf fill", "Fragmented", "Correlation", "Rebuild frees",
 	}}
 	for _, t := range s.Tables {
-		row := []string{t.Label, string(t.Key.Kind), Percent(t.Used()), Count(t.Rows)}
+		row := []string{t.Label, string(t.Key.Kind), Percent(t.Used()), count(t.Rows)}
 		grid.Rows = append(grid.Rows, append(append(row, shape(t.Main())...), Size(t.Reclaimable())))
 	}
 	return grid.withoutAbsentColumns()
@@ -82,7 +66,7 @@ func (s Shard) IndexGrid() Grid {
 	}}
 	for _, t := range s.Tables {
 		for _, index := range t.Indexes {
-			row := []string{t.Label, index.Name, Count(index.LeafPages)}
+			row := []string{t.Label, index.Name, count(index.LeafPages)}
 			grid.Rows = append(grid.Rows, append(append(row, shape(index)...), Size(index.ReclaimableBytes)))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/shardsim/indexstat"
 )
 
@@ -17,8 +18,7 @@ var sizeText = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$`)
 
 // MarshalText writes the limit in the unit that suits it.
 func (l ScanLimit) MarshalText() ([]byte, error) {
-	text := Size(indexstat.Figure[int64]{Value: int64(l), Accuracy: indexstat.Exact})
-	return []byte(strings.ReplaceAll(text, " ", "")), nil
+	return []byte(strings.NewReplacer(".0 ", "", " ", "").Replace(figure.Bytes(int64(l)))), nil
 }
 
 // UnmarshalText reads none, or a size such as 500MB or 2GiB. As in PostgreSQL and MySQL, every unit is a

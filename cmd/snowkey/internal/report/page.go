@@ -63,14 +63,14 @@ func (p page) write(w io.Writer) error {
 	return t.Execute(w, p)
 }
 
-var figure = regexp.MustCompile(`^(?:[~≈<±+-]? ?\d.*|[-–—]?)$`)
+var figureText = regexp.MustCompile(`^(?:[~≈<±+-]? ?\d.*|[-–—]?)$`)
 
 // figureColumns marks the columns that hold only figures, and so are aligned to the right.
 func figureColumns(t Table) map[int]bool {
 	figures := map[int]bool{}
 	for column := 1; column < len(t.Header); column++ {
 		figures[column] = !slices.ContainsFunc(t.Rows, func(row []string) bool {
-			return column < len(row) && !figure.MatchString(row[column])
+			return column < len(row) && !figureText.MatchString(row[column])
 		})
 	}
 	return figures

@@ -9,9 +9,8 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
-	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/inspection"
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/shardsim"
-	"github.com/snowkey-go/snowkey/shardsim/indexstat"
 )
 
 // Simulation writes the report of a run, with the tables that the terminal shows.
@@ -46,38 +45,28 @@ func Simulation(w io.Writer, r *shardsim.Report, tables []Table) error {
 }
 
 func setupFacts(s shardsim.Setup) []string {
-	count := func(n int64) string { return inspection.Count(known(n, true)) }
 	return []string{
-		count(s.Rows) + " rows a key", fmt.Sprint("shards: ", s.Shards), fmt.Sprint("writers: ", s.Nodes),
-		count(int64(s.Rate)) + " keys a second", "clocks ±" + s.Skew.String(),
+		figure.Count(s.Rows) + " rows a key", fmt.Sprint("shards: ", s.Shards), fmt.Sprint("writers: ", s.Nodes),
+		figure.Count(int64(s.Rate)) + " keys a second", "clocks ±" + s.Skew.String(),
 		fmt.Sprintf("%d-byte payload", s.RowBytes), fmt.Sprint("seed ", s.Seed),
 	}
-}
-
-func known[T int64 | float64](value T, exact bool) indexstat.Figure[T] {
-	if exact {
-		return indexstat.Figure[T]{Value: value, Accuracy: indexstat.Exact}
-	}
-	return indexstat.Figure[T]{Value: value, Accuracy: indexstat.Estimated}
 }
 
 // colourOf gives a kind of key one colour in every chart of both reports. The colours are Okabe and Ito's,
 // which colour-blind readers can tell apart.
 func colourOf(key string) color.NRGBA {
-	switch {
-	case key == "snowflake":
+	switch key {
+	case "snowflake":
 		return color.NRGBA{0, 114, 178, 255}
-	case key == "uuidv4":
+	case "uuidv4":
 		return color.NRGBA{213, 94, 0, 255}
-	case key == "uuidv7":
+	case "uuidv7":
 		return color.NRGBA{230, 159, 0, 255}
-	case key == "auto" || key == "serial":
+	case "auto", "serial":
 		return color.NRGBA{0, 158, 115, 255}
-	case key == "offset":
+	case "offset":
 		return color.NRGBA{86, 180, 233, 255}
-	case strings.Contains(key, "text") && strings.Contains(key, "7"):
-		return color.NRGBA{150, 110, 70, 255}
-	case strings.Contains(key, "text"):
+	case "uuidtext", "uuid_text":
 		return color.NRGBA{204, 121, 167, 255}
 	}
 	return color.NRGBA{140, 150, 162, 255}
@@ -95,11 +84,14 @@ func resultsSection(setup shardsim.Setup, results []shardsim.Result) (section, e
 			lines = append(lines, line{name, throughput(r.Throughput), colour})
 		}
 		if r.IndexBytes != nil {
-			sizes = append(sizes, bar{name, inspection.Size(known(*r.IndexBytes, true)), float64(*r.IndexBytes), colour})
+			sizes = append(sizes, bar{name, figure.Bytes(*r.IndexBytes), float64(*r.IndexBytes), colour})
 		}
 		caption := ""
 		if r.LeafFillPercent != nil {
-			label := inspection.Percent(known(*r.LeafFillPercent, r.Exact))
+			label := fmt.Sprintf("%.1f%%", *r.LeafFillPercent)
+			if !r.Exact {
+				label = "~" + label
+			}
 			fills, caption = append(fills, bar{name, label, *r.LeafFillPercent, colour}), label+" full"
 		}
 		if len(r.LeafMap) > 0 {
