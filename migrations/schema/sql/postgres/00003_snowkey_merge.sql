@@ -10,7 +10,9 @@ SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
 DO $file$
 BEGIN
     PERFORM pg_advisory_xact_lock(1936617335, 1);
-    IF EXISTS (SELECT FROM snowkey.migrations WHERE version = 3) THEN
+    -- A database made from a schema-only dump has the tables, and not this row.
+    INSERT INTO snowkey.migrations VALUES (3) ON CONFLICT DO NOTHING;
+    IF EXISTS (SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'snowkey' AND tablename = 'id_map') THEN
         RETURN;
     END IF;
 
@@ -57,8 +59,6 @@ BEGIN
         session_sql text    NOT NULL, -- the settings that restore_sql needs
         restore_sql text    NOT NULL
     );
-
-    INSERT INTO snowkey.migrations VALUES (3);
 END
 $file$;
 -- +goose StatementEnd
