@@ -76,8 +76,9 @@ func (r *runner) measureIndexes(ctx context.Context, l *load, leafMap bool, resu
 	result.IndexBytes, result.LeafPages = known(whole.Bytes), known(whole.LeafPages)
 	result.LeafFillPercent, result.Exact = known(whole.FillPercent), whole.FillPercent.Accuracy == indexstat.Exact
 	result.LeafMap = condense(whole.Leaves, maxLeafMapCells)
-	if result.SecondaryIndexBytes = new(int64); len(secondaries) > 0 {
-		result.SecondaryIndexBytes = known(indexstat.Combine(secondaries...).Bytes)
+	if result.SecondaryIndexBytes, result.SecondaryLeafPages = new(int64), new(int64); len(secondaries) > 0 {
+		rest := indexstat.Combine(secondaries...)
+		result.SecondaryIndexBytes, result.SecondaryLeafPages = known(rest.Bytes), known(rest.LeafPages)
 	}
 	return nil
 }

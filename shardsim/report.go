@@ -49,15 +49,17 @@ type Result struct {
 	// Throughput is the insert rate as the tables grew, in up to 20 steps.
 	Throughput []Sample `json:"throughput,omitempty"`
 
-	// IndexBytes is the size of the primary key's index. See [Setup.Clustered].
+	// IndexBytes is the size of the primary key's index; see [Setup.Clustered]. InnoDB's includes what it has
+	// reserved, a megabyte at a time, so LeafPages compares small ones better.
 	IndexBytes      *int64   `json:"index_bytes"`
 	LeafPages       *int64   `json:"leaf_pages"`
 	LeafFillPercent *float64 `json:"leaf_fill_percent"`
 	// Exact says that the fill comes from reading every page. Otherwise it is worked out from the sizes of
 	// the rows and the engine's count of pages, as it always is for InnoDB.
 	Exact bool `json:"exact"`
-	// SecondaryIndexBytes is the size of all other indexes.
+	// These two cover all other indexes.
 	SecondaryIndexBytes *int64 `json:"secondary_index_bytes"`
+	SecondaryLeafPages  *int64 `json:"secondary_leaf_pages"`
 	// LeafMap is the fill, in percent, of the first shard's leaf pages in key order; of a large index,
 	// every nth. It is nil unless [Config.LeafMaps] is set and the engine exposes its pages.
 	LeafMap []float64 `json:"leaf_map,omitempty"`

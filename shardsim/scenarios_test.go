@@ -84,7 +84,8 @@ func TestCacheCliffIsRandomKeysAlone(t *testing.T) {
 				db, _ = testdb.Private(t, c.target, testserver.Options{Settings: c.settings})
 			}
 			keys := []shardsim.Key{shardsim.UUIDv4, shardsim.Snowflake}
-			outcome := runScenario(t, shardsim.Cache, on(t, db, shardsim.Config{Keys: keys, Rows: c.rows, RowBytes: c.rowBytes}))
+			config := shardsim.Config{Keys: keys, Rows: c.rows, RowBytes: c.rowBytes}
+			outcome := runScenario(t, shardsim.Cache, on(t, db, config))
 			random, ordered := outcome.Results[0], outcome.Results[1]
 			within(t, "the index in caches", float64(*random.IndexBytes)/float64(random.IO.CacheBytes), 3, 20)
 			within(t, "UUIDv4's misses", *random.IO.MissesPerInsert, 0.4, 3)
@@ -111,9 +112,9 @@ func TestSecondaryIndexesAreCounted(t *testing.T) {
 	testdb.Each(t, testdb.All, func(t *testing.T, db *testdb.DB) {
 		config := shardsim.Config{Keys: []shardsim.Key{shardsim.Snowflake}, Shards: 1, Rows: 1000, RowBytes: 1}
 		results := runScenario(t, shardsim.Indexes, on(t, db, config)).Results
-		size := func(variant string) int64 { return *find(t, results, shardsim.Snowflake, variant).SecondaryIndexBytes }
+		size := func(variant string) int64 { return *find(t, results, shardsim.Snowflake, variant).SecondaryLeafPages }
 		if none, one, three := size("0 indexes"), size("1 index"), size("3 indexes"); none != 0 || one == 0 || three < 2*one {
-			t.Errorf("they take %d, %d and %d bytes", none, one, three)
+			t.Errorf("they take %d, %d and %d leaves", none, one, three)
 		}
 	})
 }

@@ -101,29 +101,30 @@ func compareSpeed(a, b Result) string {
 func sizeVerdict(results []Result) []string {
 	subject, others := subjectOf(results)
 	return sentence(string(subject.Key)+" needed %s.", relate(others, func(other Result) string {
-		return compareAmount(subject.LeafPages, other.LeafPages, "as many", "more", "fewer", "leaf pages")
+		return compareLeaves(subject.LeafPages, other.LeafPages)
 	}))
 }
 
 func secondaryVerdict(results []Result) []string {
 	subject, others := subjectOf(results)
-	return sentence("Secondary indexes on "+string(subject.Key)+" took %s.", relate(others, func(other Result) string {
-		return compareAmount(subject.SecondaryIndexBytes, other.SecondaryIndexBytes, "as much", "more", "less", "space")
+	format := "For its secondary indexes, " + string(subject.Key) + " needed %s."
+	return sentence(format, relate(others, func(other Result) string {
+		return compareLeaves(subject.SecondaryLeafPages, other.SecondaryLeafPages)
 	}))
 }
 
-// compareAmount says nothing if either amount is absent or zero.
-func compareAmount(a, b *int64, same, more, less, noun string) string {
+// compareLeaves says nothing if either count is absent or zero.
+func compareLeaves(a, b *int64) string {
 	if a == nil || b == nil || *a == 0 || *b == 0 {
 		return ""
 	}
 	switch share := float64(*a)/float64(*b) - 1; {
 	case math.Abs(share) < notableSizeShare:
-		return same + " " + noun + " as"
+		return "as many leaf pages as"
 	case share > 0:
-		return fmt.Sprintf("%.0f%% %s %s than", 100*share, more, noun)
+		return fmt.Sprintf("%.0f%% more leaf pages than", 100*share)
 	default:
-		return fmt.Sprintf("%.0f%% %s %s than", -100*share, less, noun)
+		return fmt.Sprintf("%.0f%% fewer leaf pages than", -100*share)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func measured(key Key, slowest, fastest float64, leaves int64, fill float64, disorder time.Duration) Result {
 	return Result{
 		Key: key, Rows: 1000, RowsPerSecond: (slowest + fastest) / 2, RowsPerSecondMin: slowest, RowsPerSecondMax: fastest,
-		LeafPages: &leaves, SecondaryIndexBytes: new(int64), LeafFillPercent: &fill,
+		LeafPages: &leaves, SecondaryLeafPages: new(int64), LeafFillPercent: &fill,
 		Paging: &Paging{WorstDisorder: disorder},
 	}
 }
@@ -46,13 +46,14 @@ func TestVerdictSaysWhereSnowflakeLoses(t *testing.T) {
 
 func TestVerdictComparesSecondaryIndexesWhereThereAreSome(t *testing.T) {
 	results := []Result{
-		{Key: UUIDv4, SecondaryIndexBytes: new(int64(400))}, {Key: Snowflake, SecondaryIndexBytes: new(int64)},
+		{Key: UUIDv4, SecondaryLeafPages: new(int64(400))}, {Key: Snowflake, SecondaryLeafPages: new(int64)},
 	}
 	if got := secondaryVerdict(results); got != nil {
 		t.Errorf("got %q", got)
 	}
-	*results[1].SecondaryIndexBytes = 300
-	if got := secondaryVerdict(results); got[0] != "Secondary indexes on snowflake took 25% less space than uuidv4." {
+	*results[1].SecondaryLeafPages = 300
+	want := []string{"For its secondary indexes, snowflake needed 25% fewer leaf pages than uuidv4."}
+	if got := secondaryVerdict(results); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
