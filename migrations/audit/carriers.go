@@ -10,6 +10,8 @@ import (
 	"github.com/snowkey-go/snowkey/internal/readonly"
 )
 
+const rewrites = " The fix rewrites the table, and blocks writes to it meanwhile."
+
 // carrier is a text or floating-point column that may hold integer IDs.
 type carrier struct {
 	place
@@ -95,7 +97,7 @@ func (a *shardAudit) checkFloat(c carrier, values []string) {
 		severity = Danger
 		harm = "It rounds them above %s, so they point at the wrong rows; restore those from their source after the fix."
 	}
-	a.find(FloatID, severity, c.table, c.subject()+". "+fmt.Sprintf(harm, grouped(uint64(limit))), a.fixType(c.place))
+	a.find(FloatID, severity, c.table, c.subject()+". "+fmt.Sprintf(harm, grouped(uint64(limit)))+rewrites, a.fixType(c.place))
 }
 
 func (a *shardAudit) checkText(c carrier, values []string) {
@@ -110,12 +112,12 @@ func (a *shardAudit) checkText(c carrier, values []string) {
 	if !snowflakes && !stated && (c.from.parent.table == nil || len(values) == 0) {
 		return
 	}
-	severity, harm := Warning, "Text sorts 9 after 10, takes more than twice the space, and cannot have a foreign key."
+	severity, harm := Warning, "Text sorts 9 after 10, takes more space, and cannot have a foreign key."
 	if a.session.Engine.IsMySQLFamily() {
 		harm = "Text may be compared with a number as a float, so above 2^53 a lookup also matches neighbouring IDs."
 	}
 	if snowflakes || a.parentIsSnowflake(c) {
 		severity = Danger
 	}
-	a.find(TextID, severity, c.table, c.subject()+". "+harm, a.fixType(c.place))
+	a.find(TextID, severity, c.table, c.subject()+". "+harm+rewrites, a.fixType(c.place))
 }

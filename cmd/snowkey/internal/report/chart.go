@@ -27,7 +27,7 @@ const (
 )
 
 // rule is the colour of axes and grids: a grey that shows on a light page and on a dark one.
-var rule = color.NRGBA{128, 140, 155, 80}
+var rule = color.NRGBA{128, 140, 155, 130}
 
 type chart struct {
 	Title, Caption string
@@ -46,6 +46,7 @@ type bar struct {
 	name, label string
 	value       float64
 	colour      color.NRGBA
+	legend      string // what the colour means, unless the name says so
 }
 
 type line struct {
@@ -69,6 +70,9 @@ func barChart(title, caption string, bars []bar, full float64) (chart, error) {
 		p.Add(drawn)
 		names, full = append(names, shorten(b.name)), max(full, b.value)
 		labels.XYs, labels.Labels = append(labels.XYs, plotter.XY{X: b.value, Y: row}), append(labels.Labels, b.label)
+		if s := newSwatch(b.legend, b.colour); b.legend != "" && !slices.Contains(c.Legend, s) {
+			c.Legend = append(c.Legend, s)
+		}
 		c.Alt += b.name + ": " + b.label + ". "
 	}
 	values, err := plotter.NewLabels(labels)
@@ -78,7 +82,7 @@ func barChart(title, caption string, bars []bar, full float64) (chart, error) {
 	for i := range values.TextStyle {
 		values.TextStyle[i].Font, values.TextStyle[i].YAlign = sans(), text.YCenter
 	}
-	values.Offset.X = 5
+	values.Offset = vg.Point{X: 5, Y: 1}
 	p.Add(values)
 	slices.Reverse(names)
 	p.NominalY(names...)

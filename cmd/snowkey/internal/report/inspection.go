@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/inspection"
+	"github.com/snowkey-go/snowkey/migrations/audit"
 )
 
 // chartedTables is how many tables a chart shows. The grid under it has them all.
@@ -45,12 +46,14 @@ func shardSection(shard inspection.Shard) (section, error) {
 	}
 	var used, sizes, fills []bar
 	for _, t := range top(shard.Tables, func(t inspection.Table) float64 { return t.Used().Value }) {
-		used = append(used, tableBar(t, inspection.Percent(t.Used()), t.Used().Value))
+		if t.Used().Value >= 0.05 { // less would show as 0.0%
+			used = append(used, tableBar(t, inspection.Percent(t.Used()), t.Used().Value))
+		}
 	}
 	for _, t := range top(shard.Tables, func(t inspection.Table) float64 { return float64(t.Main().Bytes.Value) }) {
 		index := t.Main()
 		sizes = append(sizes, tableBar(t, inspection.Size(index.Bytes), float64(index.Bytes.Value)))
-		if index.FillPercent.Known() {
+		if index.FillPercent.Known() && index.LeafPages.Value > 1 { // a lone leaf's fill says nothing
 			fills = append(fills, tableBar(t, inspection.Percent(index.FillPercent), index.FillPercent.Value))
 		}
 		if len(index.Leaves) > 1 {
@@ -63,9 +66,6 @@ func shardSection(shard inspection.Shard) (section, error) {
 		s.addBars("Size of the key's index", "The largest", sizes, 0),
 		s.addBars("Leaf fill", "Of the same indexes", fills, 100),
 	)
-	for i := range s.Charts {
-		s.Charts[i].Legend = kindLegend(shard.Tables)
-	}
 	s.MapsNote = "The largest key indexes within the scan limit, with the lowest keys at the top left. " +
 		"Blue is full; orange is wasted space."
 	if !slices.ContainsFunc(shard.Tables, func(t inspection.Table) bool { return len(t.Main().Leaves) > 0 }) {
@@ -87,19 +87,12 @@ func top(tables []inspection.Table, value func(inspection.Table) float64) []insp
 }
 
 func tableBar(t inspection.Table, label string, value float64) bar {
-	return bar{strings.TrimPrefix(t.Label, "public."), label, value, colourOf(string(t.Key.Kind))}
-}
-
-func kindLegend(tables []inspection.Table) []swatch {
-	var legend []swatch
-	for _, t := range tables {
-		kind := string(t.Key.Kind)
-		if kind == "none" {
-			kind = "other"
-		}
-		if s := newSwatch(kind, colourOf(kind)); !slices.Contains(legend, s) {
-			legend = append(legend, s)
-		}
+	kind := t.Key.Kind
+	if kind == audit.None {
+		kind = audit.Other
 	}
-	return legend
+	return bar{
+		name: strings.TrimPrefix(t.Label, "public."), label: label, value: value,
+		colour: colourOf(string(kind)), legend: string(kind),
+	}
 }

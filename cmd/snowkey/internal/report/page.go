@@ -63,7 +63,7 @@ func (p page) write(w io.Writer) error {
 	return t.Execute(w, p)
 }
 
-var figureText = regexp.MustCompile(`^(?:[~≈<±+-]? ?\d.*|[-–—]?)$`)
+var figureText = regexp.MustCompile(`^(?:[~<±+-]* ?\d.*|[-–—]?|one timing)$`)
 
 // figureColumns marks the columns that hold only figures, and so are aligned to the right.
 func figureColumns(t Table) map[int]bool {

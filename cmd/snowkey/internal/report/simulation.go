@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"io"
@@ -29,7 +30,7 @@ func Simulation(w io.Writer, r *shardsim.Report, tables []Table) error {
 			return err
 		}
 		if outcome.Scenario != "" {
-			s.Title, s.Maps, s.MapsNote = "Scenario: "+string(outcome.Scenario), nil, ""
+			s.Title, s.Maps, s.MapsNote = scenarioTitle(outcome.Scenario), nil, ""
 		}
 		p.Sections = append(p.Sections, s)
 	}
@@ -44,10 +45,23 @@ func Simulation(w io.Writer, r *shardsim.Report, tables []Table) error {
 	return p.write(w)
 }
 
+func scenarioTitle(scenario shardsim.Scenario) string {
+	return cmp.Or(map[shardsim.Scenario]string{
+		shardsim.Newest: "Listing the newest rows first", shardsim.Indexes: "With secondary indexes",
+		shardsim.Width: "By the width of a row", shardsim.Text: "UUIDs as text",
+		shardsim.Writers: "By the number of writers", shardsim.Skew: "By the error of the writers' clocks",
+		shardsim.Cache: "With an index larger than the cache",
+	}[scenario], string(scenario))
+}
+
 func setupFacts(s shardsim.Setup) []string {
+	clocks := "exact clocks"
+	if s.Skew > 0 {
+		clocks = "clocks ±" + s.Skew.String()
+	}
 	return []string{
 		figure.Count(s.Rows) + " rows a key", fmt.Sprint("shards: ", s.Shards), fmt.Sprint("writers: ", s.Nodes),
-		figure.Count(int64(s.Rate)) + " keys a second", "clocks ±" + s.Skew.String(),
+		figure.Count(int64(s.Rate)) + " keys a second", clocks,
 		fmt.Sprintf("%d-byte payload", s.RowBytes), fmt.Sprint("seed ", s.Seed),
 	}
 }
@@ -78,13 +92,16 @@ func resultsSection(setup shardsim.Setup, results []shardsim.Result) (section, e
 	var rates, sizes, fills []bar
 	for _, r := range results {
 		name, colour := strings.TrimSuffix(string(r.Key)+", "+r.Variant, ", "), colourOf(string(r.Key))
-		rates = append(rates, bar{name, compact(r.RowsPerSecond), r.RowsPerSecond, colour})
+		newBar := func(label string, value float64) bar {
+			return bar{name: name, label: label, value: value, colour: colour}
+		}
+		rates = append(rates, newBar(compact(r.RowsPerSecond), r.RowsPerSecond))
 		// Lines are told apart by colour alone, and a sweep has many of each key.
 		if len(r.Throughput) > 0 && !slices.ContainsFunc(lines, func(l line) bool { return l.colour == colour }) {
 			lines = append(lines, line{name, throughput(r.Throughput), colour})
 		}
 		if r.IndexBytes != nil {
-			sizes = append(sizes, bar{name, figure.Bytes(*r.IndexBytes), float64(*r.IndexBytes), colour})
+			sizes = append(sizes, newBar(figure.Bytes(*r.IndexBytes), float64(*r.IndexBytes)))
 		}
 		caption := ""
 		if r.LeafFillPercent != nil {
@@ -92,7 +109,7 @@ func resultsSection(setup shardsim.Setup, results []shardsim.Result) (section, e
 			if !r.Exact {
 				label = "~" + label
 			}
-			fills, caption = append(fills, bar{name, label, *r.LeafFillPercent, colour}), label+" full"
+			fills, caption = append(fills, newBar(label, *r.LeafFillPercent)), label+" full"
 		}
 		if len(r.LeafMap) > 0 {
 			s.Maps = append(s.Maps, leafMap{name, caption, cells(r.LeafMap)})
