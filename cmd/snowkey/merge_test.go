@@ -59,9 +59,15 @@ func TestMergeResumesAfterAKillToTheSameResult(t *testing.T) {
 			args := []string{"merge", "--from", source.URL(), "--time-column", "made", "--into"}
 			snowkey(t, "", append(args, calm.URL())...).expect(t, exitDone)
 
-			// An uncommitted row with the ID of the source's 3,000th holds the copy up there.
+			// The copy is held up at the source's 3,000th row: by an uncommitted row with the same ID or, where the
+			// primary key is set aside, by a check that waits for a lock.
 			id := testdb.Value[string](t, calm, "SELECT new_id FROM "+kit.Table(calm.Engine, "id_map")+" WHERE old_id = 3000")
-			killMidCopy(t, killed, append(args, killed.URL()), "INSERT INTO users (id) VALUES ("+id+")")
+			obstruction := "INSERT INTO users (id) VALUES (" + id + ")"
+			if killed.Engine == dialect.Postgres {
+				obstruction = "SELECT pg_advisory_xact_lock(1)"
+				killed.Must(t, "ALTER TABLE users ADD CHECK (id <> "+id+" OR pg_advisory_xact_lock_shared(1)::text = '')")
+			}
+			killMidCopy(t, killed, append(args, killed.URL()), obstruction)
 			journal := "SELECT count(*) FROM " + kit.Table(killed.Engine, "merge_journal")
 			if copied := testdb.Value[int](t, killed, "SELECT count(*) FROM users"); copied == 0 || copied >= 4096 ||
 				testdb.Value[int](t, killed, journal) == 0 {

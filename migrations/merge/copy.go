@@ -105,15 +105,15 @@ func (r *run) copyRows(ctx context.Context, s *source, l *loader) error {
 	var unmapped string
 	w := &rewriter{source: s, cache: new(spill.Cache), table: t, columns: t.Columns, unmapped: func(d string) { unmapped = d }}
 	query := w.query()
-	if len(t.Order) > 0 {
-		order := make([]string, len(t.Order))
-		for i, name := range t.Order {
+	if t.Ordered {
+		order := make([]string, len(t.PrimaryKey))
+		for i, name := range t.PrimaryKey {
 			order[i] = "t." + r.engine.Quote(name)
 		}
 		query += " ORDER BY " + strings.Join(order, ", ")
 	}
 	// Without an order, a count cannot say where to resume.
-	l.into, l.columns, l.allAtOnce = t.Def.SQL, definitions(t.Columns), len(t.Order) == 0
+	l.into, l.columns, l.allAtOnce = t.Def.SQL, definitions(t.Columns), !t.Ordered
 	skip := l.done
 	return l.load(ctx, func(ctx context.Context, add func(engine.Row) error) error {
 		return s.Stream(ctx, query, func(row engine.Row) error {

@@ -59,30 +59,43 @@ func (r *run) suspend(ctx context.Context) error {
 	return nil
 }
 
-// restore puts back all that is in the journal. On PostgreSQL, that validates the foreign keys.
+// restore puts back all that is in the journal. On PostgreSQL, that validates the constraints.
 func (r *run) restore(ctx context.Context) error {
 	journal, err := r.readJournal(ctx)
 	if err != nil {
 		return err
 	}
 	r.begin(StageRestore, 0, int64(len(journal)))
-	// With statistics, the server finds good plans for the validation and for the final check.
-	tasks := []task{analyze(kit.Table(r.engine, "id_map"))}
-	for _, t := range r.plan.Tables {
-		tasks = append(tasks, analyze(t.Def.SQL))
-	}
-	if err := r.inParallel(ctx, tasks); err != nil {
-		return err
-	}
+	var indexes, others []task
 	for _, o := range journal {
-		const foreignKeyViolation = "23503"
-		if err := r.putBack(ctx, o); dialect.SQLState(err) == foreignKeyViolation {
-			return fmt.Errorf("%w: %w\ncorrect the rows on their source, and run the merge again with --restart",
-				ErrCheckFailed, err)
-		} else if err != nil {
-			return err
+		work := func(ctx context.Context, s *engine.Session) error {
+			defer r.advance(1)
+			return putBack(ctx, s, o)
 		}
-		r.advance(1)
+		if o.Kind == engine.IndexObstacle {
+			indexes = append(indexes, work)
+		} else {
+			others = append(others, work)
+		}
+	}
+	// With statistics, the server finds good plans for the validation and for the final check.
+	analyses := []task{analyze(kit.Table(r.engine, "id_map"))}
+	for _, t := range r.plan.Tables {
+		analyses = append(analyses, analyze(t.Def.SQL))
+	}
+	err = r.inParallel(ctx, append(indexes, analyses...))
+	for _, work := range others {
+		if err == nil {
+			err = work(ctx, r.control)
+		}
+	}
+	const foreignKeyViolation, uniqueViolation = "23503", "23505"
+	if state := dialect.SQLState(err); state == foreignKeyViolation || state == uniqueViolation {
+		return fmt.Errorf("%w: %w\ncorrect the rows on their source, and run the merge again with --restart",
+			ErrCheckFailed, err)
+	}
+	if err != nil {
+		return err
 	}
 	return r.control.Exec(ctx, bind(r.engine, "DELETE FROM {merge_journal}"))
 }
@@ -91,12 +104,12 @@ func analyze(table string) task {
 	return func(ctx context.Context, s *engine.Session) error { return s.Analyze(ctx, table) }
 }
 
-func (r *run) putBack(ctx context.Context, o engine.Obstacle) error {
+func putBack(ctx context.Context, s *engine.Session, o engine.Obstacle) error {
 	var err error
 	if o.Session == "" {
-		err = r.control.Exec(ctx, o.Restore)
+		err = s.Exec(ctx, o.Restore)
 	} else { // a MySQL trigger: there is no replacing one, and it keeps the settings that it was made under
-		err = errors.Join(r.control.Exec(ctx, o.Suspend, o.Session, o.Restore), r.control.Configure(ctx))
+		err = errors.Join(s.Exec(ctx, o.Suspend, o.Session, o.Restore), s.Configure(ctx))
 	}
 	if err != nil {
 		return fmt.Errorf("restore %s %s: %w", o.Kind, o.Name, engine.WithDetail(err))
@@ -131,6 +144,12 @@ func (r *run) recover(ctx context.Context) (err error) {
 	if err := r.lock(ctx); err != nil {
 		return err
 	}
+	r.begin(StageRestore, 0, 0)
+	return r.restoreUnfinished(ctx)
+}
+
+// restoreUnfinished puts back as much of the journal as half-copied tables allow.
+func (r *run) restoreUnfinished(ctx context.Context) error {
 	journal, err := r.readJournal(ctx)
 	complete := err == nil
 	for _, o := range journal {
@@ -139,8 +158,8 @@ func (r *run) recover(ctx context.Context) (err error) {
 			// version 18, a partitioned table does not allow even that.
 			o.Restore, complete = o.Restore+" NOT VALID", false
 		}
-		const wrongObjectType, undefinedObject = "42809", "42704"
-		failure := r.putBack(ctx, o)
+		const wrongObjectType, undefinedObject = "42809", "42704" // the second is then its comment's
+		failure := putBack(ctx, r.control, o)
 		if state := dialect.SQLState(failure); complete || state != wrongObjectType && state != undefinedObject {
 			err = errors.Join(err, failure)
 		}

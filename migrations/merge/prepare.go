@@ -135,12 +135,17 @@ func (r *run) prepare(ctx context.Context) error {
 	if r.earlier, err = readState(ctx, r.control.Conn, r.engine); err != nil {
 		return err
 	}
-	if r.targetTables, err = r.control.Tables(ctx); err != nil {
-		return fmt.Errorf("read the target's tables: %w", err)
+	if (r.earlier == nil || r.options.Restart) && !r.options.DryRun {
+		// A new beginning tests the rows against the target's constraints, so it must see them. One that the
+		// earlier attempt's rows violate stays in the journal, and is restored after the copy.
+		_ = r.restoreUnfinished(ctx)
 	}
 	journal, err := r.readJournal(ctx)
 	if err != nil {
 		return err
+	}
+	if r.targetTables, err = r.control.Tables(ctx); err != nil {
+		return fmt.Errorf("read the target's tables: %w", err)
 	}
 	if r.plan, err = plan.Build(r.options.request(len(journal) > 0), catalogs, r.targetTables); err != nil {
 		return refusef("%w", err)

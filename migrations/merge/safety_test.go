@@ -82,13 +82,17 @@ const (
 		COMMENT ON CONSTRAINT posts_user ON posts IS 'The author''s';
 		CREATE INDEX by_user ON posts (user_id DESC) INCLUDE (id) WITH (fillfactor = 70) WHERE title <> '';
 		CREATE INDEX by_time ON posts (created_at);
+		CREATE UNIQUE INDEX "odd '%s name" ON users (lower(email));
+		ALTER TABLE posts ADD CONSTRAINT "odd '$$ key" UNIQUE NULLS NOT DISTINCT (id, user_id) INCLUDE (created_at)
+			WITH (fillfactor = 80);
+		CREATE VIEW needs_the_key AS SELECT id, email FROM users GROUP BY id;
 		COMMENT ON INDEX by_time IS 'kept';`
 	postgresDefinitions = `
 		SELECT concat(pg_get_triggerdef(oid), tgenabled) FROM pg_trigger WHERE NOT tgisinternal
 		UNION ALL SELECT concat(conname, pg_get_constraintdef(oid), obj_description(oid)) FROM pg_constraint
-		          WHERE connamespace = 'public'::regnamespace
+		          WHERE connamespace IN ('public'::regnamespace, 'snowkey'::regnamespace)
 		UNION ALL SELECT concat(pg_get_indexdef(oid), obj_description(oid)) FROM pg_class
-		          WHERE relkind = 'i' AND relnamespace = 'public'::regnamespace ORDER BY 1`
+		          WHERE relkind = 'i' AND relnamespace IN ('public'::regnamespace, 'snowkey'::regnamespace) ORDER BY 1`
 	mysqlTriggers = `
 		CREATE TRIGGER b BEFORE INSERT ON posts FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'fired größe \\';
 		SET sql_mode = 'ANSI_QUOTES', NAMES latin1;

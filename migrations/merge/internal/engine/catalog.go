@@ -114,5 +114,8 @@ type Obstacle struct {
 	Suspend, Session, Restore string
 }
 
-// ForeignKeyObstacle is the kind whose Restore may be followed by NOT VALID.
-const ForeignKeyObstacle = "foreign key"
+// Kinds of obstacle that get special treatment. They are stored in the journal.
+const (
+	ForeignKeyObstacle = "foreign key" // its Restore may be followed by NOT VALID
+	IndexObstacle      = "index"       // it depends on no other, so several can be restored at once
+)

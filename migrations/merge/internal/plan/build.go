@@ -97,7 +97,7 @@ func (b *builder) chooseTables() {
 			b.problems.Add(name.String(), "is not in the target", "leave it out with --skip or, "+Route)
 			continue
 		}
-		t := &Table{Def: def, Name: name.String(), Shared: shared[name], Order: def.PrimaryKey}
+		t := &Table{Def: def, Name: name.String(), Shared: shared[name]}
 		for _, c := range def.Columns {
 			if c.Expression == "" {
 				t.Columns = append(t.Columns, &Column{Column: c})
@@ -132,9 +132,10 @@ func (b *builder) compare(t *Table, theirs *engine.Table, source int) {
 		return
 	}
 	b.requireSupported(t.Name, theirs)
-	if !slices.Equal(theirs.PrimaryKey, t.Order) {
-		t.Order = nil
+	if source == 1 {
+		t.PrimaryKey, t.Ordered = theirs.PrimaryKey, len(theirs.PrimaryKey) > 0
 	}
+	t.Ordered = t.Ordered && slices.Equal(theirs.PrimaryKey, t.PrimaryKey)
 	const remedy = "give the sources and the target the same columns"
 	for _, c := range theirs.Columns {
 		if _, found := t.Def.Column(c.Name); !found {

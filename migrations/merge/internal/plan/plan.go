@@ -48,8 +48,10 @@ type Table struct {
 	Columns []*Column // those that are copied: all but the generated ones
 	Key     *Column   // nil if the table keeps its keys
 	Time    *engine.Column
-	// Order is a unique order that every source has an index for, if there is one.
-	Order []string
+	// PrimaryKey is the first source's, since an earlier attempt may have set the target's aside.
+	PrimaryKey []string
+	// Ordered means that every source has that primary key, so it gives the rows a lasting order.
+	Ordered bool
 	// Uniques are those that the merged rows might violate.
 	Uniques []engine.Unique
 }
@@ -85,7 +87,7 @@ func (t *Table) Naming() []*Column {
 		return []*Column{t.Key}
 	}
 	naming := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool {
-		return !slices.Contains(t.Def.PrimaryKey, c.Name)
+		return !slices.Contains(t.PrimaryKey, c.Name)
 	})
 	if len(naming) == 0 {
 		return t.Columns[:min(len(t.Columns), 4)]
@@ -102,7 +104,8 @@ func (p *Plan) Digest() string {
 		if t.Time != nil {
 			timeColumn = t.Time.Name
 		}
-		lines = append(lines, fmt.Sprintf("table %q shared=%t time=%q order=%q", t.Name, t.Shared, timeColumn, t.Order))
+		lines = append(lines, fmt.Sprintf("table %q shared=%t time=%q primary=%q ordered=%t",
+			t.Name, t.Shared, timeColumn, t.PrimaryKey, t.Ordered))
 		for _, c := range t.Columns {
 			line := fmt.Sprintf("column %q %q parent=%q sentinels=%d", t.Name, c.Name, c.Parent.name(), c.Sentinels)
 			for _, value := range c.Types() {

@@ -115,7 +115,7 @@ func (b *builder) chooseKeys() {
 }
 
 func (b *builder) isKey(t *Table, c *Column, forced bool) bool {
-	primary := t.Def.PrimaryKey
+	primary := t.PrimaryKey
 	if c.Class != engine.Integer || len(primary) > 0 && !slices.Contains(primary, c.Name) {
 		return false
 	}

@@ -11,6 +11,22 @@ WITH relations AS (
     WHERE k.contype = 'f' AND k.conparentid = 0
           AND (k.conrelid IN (TABLE relations) OR k.confrelid IN (TABLE relations))
        OR k.contype = 'c' AND NOT k.convalidated AND k.coninhcount = 0 AND k.conrelid IN (TABLE relations)
+), indexes AS (
+    -- Building an index afterwards is several times faster than keeping it up. Only those are taken that can be made
+    -- again exactly from their definition, and that nothing but a foreign key depends on.
+    SELECT x.oid::regclass AS index, i.indrelid::regclass AS relation, k.conname, k.contype
+    FROM pg_index i
+    JOIN pg_class x ON x.oid = i.indexrelid
+    LEFT JOIN pg_constraint k ON k.conindid = x.oid AND k.contype IN ('p', 'u')
+    WHERE (i.indrelid IN (TABLE relations) OR i.indrelid = 'snowkey.id_map'::regclass)
+      AND x.relkind = 'i' AND NOT x.relispartition AND i.indisvalid AND i.indimmediate
+      AND NOT (i.indisexclusion OR i.indisclustered OR i.indisreplident)
+      AND x.reltablespace = 0 AND current_setting('default_tablespace') = ''
+      AND pg_has_role(x.relowner, 'USAGE') AND has_schema_privilege(x.relnamespace, 'CREATE')
+      AND obj_description(x.oid, 'pg_class') IS NULL AND obj_description(k.oid, 'pg_constraint') IS NULL
+      AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = x.oid AND attstattarget >= 0)
+      AND NOT EXISTS (SELECT FROM pg_depend
+                      WHERE refclassid = 'pg_constraint'::regclass AND refobjid = k.oid AND deptype = 'n')
 )
 SELECT kind, name, suspend, restore FROM (
     SELECT 1, 'trigger', format('%I on %s', tgname, tgrelid::regclass),
@@ -20,23 +36,26 @@ SELECT kind, name, suspend, restore FROM (
     FROM pg_trigger
     WHERE tgrelid IN (TABLE relations) AND NOT tgisinternal AND tgenabled <> 'D'
     UNION ALL
-    -- Building an index afterwards is faster than keeping it up. Only those are taken whose definition says it all.
-    SELECT 2, 'index', x.oid::regclass::text, format('DROP INDEX IF EXISTS %s', x.oid::regclass),
-           regexp_replace(pg_get_indexdef(x.oid), '^CREATE INDEX', 'CREATE INDEX IF NOT EXISTS')
-    FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
-    WHERE i.indrelid IN (TABLE relations) AND x.relkind = 'i' AND NOT x.relispartition AND i.indisvalid
-      AND NOT (i.indisunique OR i.indisexclusion OR i.indisclustered)
-      AND x.reltablespace = 0 AND current_setting('default_tablespace') = ''
-      AND has_schema_privilege(x.relnamespace, 'CREATE') AND obj_description(x.oid, 'pg_class') IS NULL
-      AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = x.oid AND attstattarget >= 0)
+    SELECT 2, 'index', index::text, format('DROP INDEX IF EXISTS %s', index),
+           regexp_replace(pg_get_indexdef(index), '^CREATE (UNIQUE )?INDEX', '\& IF NOT EXISTS')
+    FROM indexes
     UNION ALL
-    SELECT 3, CASE contype WHEN 'f' THEN 'foreign key' ELSE 'check' END, format('%I on %s', conname, relation),
+    SELECT 3, 'key', format('%I on %s', conname, relation),
+           format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', relation, conname),
+           format('DO %L', format('BEGIN IF NOT EXISTS (SELECT FROM pg_catalog.pg_constraint '
+               'WHERE conrelid = %1$L::regclass AND conname = %2$L) '
+               'THEN ALTER TABLE %1$s ADD CONSTRAINT %2$I %3$s USING INDEX %2$I; END IF; END',
+               relation, conname, CASE contype WHEN 'p' THEN 'PRIMARY KEY' ELSE 'UNIQUE' END))
+    FROM indexes
+    WHERE conname IS NOT NULL
+    UNION ALL
+    SELECT 4, CASE contype WHEN 'f' THEN 'foreign key' ELSE 'check' END, format('%I on %s', conname, relation),
            format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', relation, conname),
            format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I, ADD CONSTRAINT %2$I %s', relation, conname,
                   pg_get_constraintdef(oid))
     FROM constraints
     UNION ALL
-    SELECT 4, 'comment', format('%I on %s', conname, relation), '',
+    SELECT 5, 'comment', format('%I on %s', conname, relation), '',
            format('COMMENT ON CONSTRAINT %I ON %s IS %L', conname, relation, comment)
     FROM constraints, obj_description(oid, 'pg_constraint') AS comment
     WHERE comment IS NOT NULL
