@@ -93,7 +93,7 @@ func runInit(cmd *cobra.Command, flags initFlags) error {
 	switch err := schema.Install(ctx, db, nodes, opts...); {
 	case errors.Is(err, schema.ErrBadRange):
 		return wrongUsage(err)
-	case errors.Is(err, schema.ErrLiveLease), errors.Is(err, idgen.ErrLayoutMismatch):
+	case errors.Is(err, idgen.ErrLiveLease), errors.Is(err, idgen.ErrLayoutMismatch):
 		return refused(err)
 	case err != nil:
 		return err
@@ -115,23 +115,37 @@ func runInit(cmd *cobra.Command, flags initFlags) error {
 		fmt.Fprintln(out, "snowkey is up to date.")
 	}
 	after.summarize(out)
-	return warnIfVolatile(ctx, cmd.ErrOrStderr(), db, after.engine)
+	return warnOfSettings(ctx, cmd.ErrOrStderr(), db, after)
 }
 
-// warnIfVolatile names the server setting, if any, under which a confirmed lease can be lost.
-func warnIfVolatile(ctx context.Context, w io.Writer, db *sql.DB, engine dialect.Engine) error {
-	if engine == dialect.SQLite {
+// warnOfSettings names the server's settings that weaken what snowkey promises.
+func warnOfSettings(ctx context.Context, w io.Writer, db *sql.DB, state kitState) error {
+	const volatile = "a power cut can make the server forget a lease, and IDs can then repeat"
+	read := "SELECT @@%s"
+	if state.engine == dialect.Postgres {
+		read = "SHOW %s"
+	}
+	return kit.InTx(ctx, db, state.engine, func(tx *kit.Tx) error {
+		for _, setting := range []struct {
+			applies          bool
+			name, want, harm string
+		}{
+			{state.engine == dialect.Postgres, "fsync", "on", volatile},
+			{state.engine.IsMySQLFamily(), "innodb_flush_log_at_trx_commit", "1", volatile},
+			{state.engine == dialect.MySQL && state.hasGenerator, "innodb_autoinc_lock_mode", "2",
+				"one long statement can hold up the generator for every session"},
+		} {
+			if !setting.applies {
+				continue
+			}
+			var value string
+			if err := tx.QueryRowContext(ctx, fmt.Sprintf(read, setting.name)).Scan(&value); err != nil {
+				return err
+			}
+			if value != setting.want {
+				fmt.Fprintf(w, "Warning: %s is %s, so %s; set it to %s.\n", setting.name, value, setting.harm, setting.want)
+			}
+		}
 		return nil
-	}
-	setting, query, safe := "innodb_flush_log_at_trx_commit", "SELECT @@innodb_flush_log_at_trx_commit", "1"
-	if engine == dialect.Postgres {
-		setting, query, safe = "fsync", "SHOW fsync", "on"
-	}
-	var value string
-	err := kit.InTx(ctx, db, engine, func(tx *kit.Tx) error { return tx.QueryRowContext(ctx, query).Scan(&value) })
-	if err == nil && value != safe {
-		fmt.Fprintf(w, "Warning: %s is %s, so a power cut can make the server forget a lease, and IDs can then "+
-			"repeat; set it to %s.\n", setting, value, safe)
-	}
-	return err
+	})
 }

@@ -71,6 +71,13 @@ func Applied(ctx context.Context, db dialect.RowQuerier, engine dialect.Engine, 
 	if err != nil {
 		return false, fmt.Errorf("read snowkey's version table: %w", err)
 	}
+	if found && version == GeneratorVersion && engine.IsMySQLFamily() {
+		// mysqldump keeps the version's row but, unless told otherwise, not its functions. The catalog would hide
+		// them from an account that may not call them, while a call fails differently for each cause.
+		const noSuchFunction = 1305
+		err := db.QueryRowContext(ctx, "SELECT snowkey_max_id(NULL)").Scan(new(sql.NullInt64))
+		found = dialect.MySQLNumber(err) != noSuchFunction
+	}
 	return found, nil
 }
 

@@ -7,22 +7,20 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/kit"
 )
 
-// Errors to test for with [errors.Is], beside [idgen.ErrLayoutMismatch].
-var (
-	// ErrBadRange means that a range is missing, malformed, or beyond the layout's nodes.
-	ErrBadRange = errors.New("bad node range")
-	// ErrLiveLease means that the range was not changed, because a generator holds one of its nodes.
-	ErrLiveLease = errors.New("a lease is live")
-)
+// ErrBadRange means that a range is missing, malformed, or beyond the layout's nodes.
+var ErrBadRange = errors.New("bad node range")
 
 // Option adjusts [Install].
 type Option func(*options)
@@ -45,7 +43,7 @@ func LeasesOnly() Option { return func(o *options) { o.leasesOnly = true } }
 //
 // Any number of processes may call it at once, as at start-up, and it needs only one connection. If there
 // is nothing to change, it only reads. A different range replaces the old one, unless a lease is live
-// ([ErrLiveLease]). A different layout is always refused ([idgen.ErrLayoutMismatch]).
+// ([idgen.ErrLiveLease]). A different layout is always refused ([idgen.ErrLayoutMismatch]).
 func Install(ctx context.Context, db *sql.DB, nodes Range, opts ...Option) error {
 	var o options
 	for _, opt := range opts {
@@ -78,6 +76,41 @@ func install(ctx context.Context, db *sql.DB, nodes Range, o options) error {
 		return err
 	}
 	return kit.OnDurableConn(ctx, db, engine, func(conn *sql.Conn) error {
-		return kit.InTx(ctx, conn, engine, func(tx *kit.Tx) error { return setRange(ctx, tx, nodes, o.layout) })
+		set := func() error {
+			return kit.InTx(ctx, conn, engine, func(tx *kit.Tx) error { return setRange(ctx, tx, nodes, o.layout) })
+		}
+		if engine.IsMySQLFamily() && wanted.isMove {
+			return withShortLockWaits(ctx, conn, set)
+		}
+		return set()
 	})
+}
+
+// withShortLockWaits is for moving the range on MySQL and MariaDB. There, a transaction that has drawn an ID
+// holds a shared lock on the settings, and all new draws queue behind a writer that waits for it. So wait for
+// a second at a time, and let them through in between.
+func withShortLockWaits(ctx context.Context, conn *sql.Conn, work func() error) (err error) {
+	var before int
+	if err := conn.QueryRowContext(ctx, "SELECT @@innodb_lock_wait_timeout").Scan(&before); err != nil {
+		return err
+	}
+	defer func() {
+		_, restoreErr := conn.ExecContext(context.WithoutCancel(ctx), fmt.Sprint("SET innodb_lock_wait_timeout = ", before))
+		err = cmp.Or(err, restoreErr)
+	}()
+	if _, err := conn.ExecContext(ctx, "SET innodb_lock_wait_timeout = 1"); err != nil {
+		return err
+	}
+	const attempts, lockWaitTimeout = 10, 1205
+	for range attempts {
+		if err = work(); dialect.MySQLNumber(err) != lockWaitTimeout {
+			return err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return fmt.Errorf("%w; a transaction that has drawn an ID is still open, so end it or try later", err)
 }

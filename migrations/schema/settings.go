@@ -17,13 +17,14 @@ import (
 // change is what a request comes to, given what the database holds.
 type change struct {
 	needed bool
+	isMove bool // the database has another range
 	layout idgen.Layout
 }
 
 // planChange refuses a request that no waiting would make possible.
 func planChange(ctx context.Context, tx *kit.Tx, nodes Range, stated *idgen.Layout) (change, error) {
 	current, err := kit.Read(ctx, tx, tx.Engine)
-	c := change{needed: true, layout: current.Layout}
+	c := change{needed: true, isMove: err == nil, layout: current.Layout}
 	switch {
 	case errors.Is(err, idgen.ErrNotInstalled):
 		if stated != nil {
@@ -61,7 +62,8 @@ func setRange(ctx context.Context, tx *kit.Tx, nodes Range, stated *idgen.Layout
 	lock := fmt.Sprintf("UPDATE %s SET version = version WHERE version = %d",
 		kit.Table(tx.Engine, "migrations"), kit.LeasesVersion)
 	// With every node locked too, a lease is either seen below or comes after the change.
-	statements := []string{lock, "UPDATE " + kit.Table(tx.Engine, "nodes") + " SET version = version"}
+	// The conditions on keys, here and below, are for sessions with sql_safe_updates.
+	statements := []string{lock, "UPDATE " + kit.Table(tx.Engine, "nodes") + " SET version = version WHERE node >= 0"}
 	if tx.Engine == dialect.Postgres {
 		statements = append(statements, "SET LOCAL synchronous_commit = on")
 	}
@@ -97,7 +99,7 @@ func refuseLiveLeases(known []kit.Node, now time.Time) error {
 	last := slices.MaxFunc(live, func(a, b kit.Node) int { return a.ReservedThrough.Compare(b.ReservedThrough) })
 	return fmt.Errorf("the range cannot change while %w (%d in all): %q holds node %d for another %s; "+
 		"stop the generators that use this database, or on a clone wait that long",
-		ErrLiveLease, len(live), last.Holder, last.Node, last.ReservedThrough.Sub(now).Truncate(time.Second)+time.Second)
+		idgen.ErrLiveLease, len(live), last.Holder, last.Node, last.ReservedThrough.Sub(now).Truncate(time.Second)+time.Second)
 }
 
 // nodeStatements gives each node its purpose under the new range. No record is ever reset or removed.
@@ -115,7 +117,8 @@ func nodeStatements(engine dialect.Engine, nodes Range, known []kit.Node) []stri
 	}
 	statements = append(statements, fmt.Sprintf(
 		"UPDATE %s SET purpose = CASE WHEN node BETWEEN %d AND %d THEN '%[4]s' ELSE '%[5]s' END "+
-			"WHERE purpose IN ('%[4]s', '%[5]s')", table, nodes.first, nodes.last, kit.PurposeLease, kit.PurposeOutside))
+			"WHERE node >= 0 AND purpose IN ('%[4]s', '%[5]s')",
+		table, nodes.first, nodes.last, kit.PurposeLease, kit.PurposeOutside))
 	if engine != dialect.SQLite {
 		// For good: nothing records how far that generator got, so no lease could know its floor.
 		statements = append(statements,
@@ -133,13 +136,18 @@ func settingsStatements(engine dialect.Engine, nodes Range, layout idgen.Layout,
 	}
 	timeShift, nodeShift, sequenceShift := layout.Shifts()
 	table := kit.Table(engine, "settings")
-	return []string{
-		"DELETE FROM " + table,
+	statements := []string{
+		"DELETE FROM " + table + " WHERE id = 1",
 		fmt.Sprintf("INSERT INTO %s (id, layout, first_node, last_node, epoch_ms, unit_ms, time_shift, node_shift, "+
 			"sequence_shift, max_sequence, max_tick, min_tick) VALUES (1, %s, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d)",
 			table, engine.Literal(layout.String()), nodes.first, nodes.last, epoch, unit, timeShift, nodeShift,
 			sequenceShift, layout.MaxSequence(), maxTick, minTick),
 	}
+	if engine == dialect.Postgres {
+		// The generator reads the row for each ID, and autovacuum never analyzes so small a table.
+		statements = append(statements, "ANALYZE "+table)
+	}
+	return statements
 }
 
 func findNode(known []kit.Node, node int64) (kit.Node, bool) {

@@ -9,7 +9,7 @@
 -- only moves forward, no rollback touches it, and InnoDB logs it. The rows never change: a draw is an insert
 -- that collides with one of them, and reads the value that it would have had. A real insert would do harm when
 -- its statement failed, since undoing it locks the end of the index, and so stops every other draw, until the
--- transaction ends. A draw locks the row that it collides with, so each transaction takes a row of its own.
+-- transaction ends. A draw locks the row that it collides with, so each session takes a row of its own.
 CREATE TABLE IF NOT EXISTS snowkey_counter (
     slot   INT    NOT NULL PRIMARY KEY,
     ticket BIGINT NOT NULL AUTO_INCREMENT,
@@ -21,38 +21,75 @@ WITH RECURSIVE digit (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digit WHERE n 
 SELECT high.n * 64 + low.n, 1 FROM digit AS high, digit AS low
 WHERE NOT EXISTS (SELECT 1 FROM snowkey_migrations WHERE version = 2) ORDER BY 1;
 
--- READS SQL DATA is true of the rows, and a server with the binary log on accepts nothing stronger.
+-- A server with the binary log on refuses a function that declares MODIFIES SQL DATA; this one changes no row.
+-- LAST_INSERT_ID() holds the value drawn, and the server restores the caller's when the function returns.
 -- +goose StatementBegin
 CREATE FUNCTION IF NOT EXISTS snowkey_next_id() RETURNS BIGINT
 NOT DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
 BEGIN
-    DECLARE own_slot, tick, stride, tick_shift, low_shift, node_bits BIGINT;
-    DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+    DECLARE own_slot INT DEFAULT CONNECTION_ID() % 4096;
+    DECLARE stride, tick_shift, low_shift, node_bits, last_tick, tick BIGINT;
+    DECLARE EXIT HANDLER FOR NOT FOUND
+        SIGNAL SQLSTATE '55000'
+            SET MESSAGE_TEXT = 'snowkey: this database has no node range; run snowkey init --nodes A-B';
+
+    IF @@insert_id <> 0 THEN
+        SIGNAL SQLSTATE '55000'
+            SET MESSAGE_TEXT = 'snowkey: insert_id would take the place of the counter; set it to 0';
+    END IF;
 
     -- A locking read sees the current range, and does not start the caller's snapshot early.
-    SELECT c.slot, s.max_sequence + 1, s.time_shift, s.sequence_shift, s.first_node << s.node_shift,
-           LEAST(GREATEST((FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000) - s.epoch_ms) DIV s.unit_ms, s.min_tick), s.max_tick)
-    INTO own_slot, stride, tick_shift, low_shift, node_bits, tick
-    FROM snowkey_settings AS s LEFT JOIN snowkey_counter AS c ON c.slot = CONNECTION_ID() % 4096
-    WHERE s.id = 1 FOR SHARE OF s FOR UPDATE OF c SKIP LOCKED;
-    IF own_slot IS NULL THEN
-        IF tick IS NULL THEN
-            SIGNAL SQLSTATE '55000'
-                SET MESSAGE_TEXT = 'snowkey: this database has no node range; run snowkey init --nodes A-B';
-        END IF;
-        SET own_slot = CONNECTION_ID() % 4096;
-        SELECT slot INTO own_slot FROM snowkey_counter FORCE INDEX (PRIMARY) LIMIT 1 FOR UPDATE SKIP LOCKED;
-    END IF;
+    SELECT s.max_sequence + 1, s.time_shift, s.sequence_shift, s.first_node << s.node_shift, s.max_tick,
+           GREATEST(FLOOR((@@timestamp * 1000 - s.epoch_ms) / s.unit_ms), s.min_tick)
+    INTO stride, tick_shift, low_shift, node_bits, last_tick, tick
+    FROM snowkey_settings AS s WHERE s.id = 1 FOR SHARE;
+
+    -- A session claims its row with a named lock, and keeps it; SKIP LOCKED has no effect inside a function.
+    -- If every row is claimed it shares one, which costs waiting and never a repeat.
+    WHILE NOT (IS_USED_LOCK(CONCAT('snowkey_slot_', own_slot)) <=> CONNECTION_ID())
+        AND NOT GET_LOCK(CONCAT('snowkey_slot_', own_slot), 0) AND own_slot <> (CONNECTION_ID() + 4095) % 4096 DO
+        SET own_slot = (own_slot + 1) % 4096;
+    END WHILE;
 
     INSERT INTO snowkey_counter (slot, ticket) VALUES (own_slot, NULL) AS draw
     ON DUPLICATE KEY UPDATE slot = IF(LAST_INSERT_ID(draw.ticket), own_slot, own_slot);
 
     IF LAST_INSERT_ID() DIV stride < tick THEN
+        -- A session can set its own timestamp, and must not take the counter into the future with it.
+        IF NOW(6) > SYSDATE(6) THEN
+            SELECT GREATEST((UNIX_TIMESTAMP(SYSDATE(3)) * 1000 - epoch_ms) DIV unit_ms, min_tick)
+            INTO tick FROM snowkey_settings WHERE id = 1 LOCK IN SHARE MODE;
+        END IF;
+        -- The sequence keeps its low bits from tick to tick, so that id % n is spread at low rates.
+        -- A colliding row moves the counter only if it comes from a SELECT.
         INSERT INTO snowkey_counter (slot, ticket)
-        SELECT own_slot, tick * stride + (LAST_INSERT_ID() & (stride - 1) >> 4) - 1
+        SELECT own_slot, tick * stride + (LAST_INSERT_ID() & ((stride - 1) >> 4)) - 1
         ON DUPLICATE KEY UPDATE slot = own_slot;
         INSERT INTO snowkey_counter (slot, ticket) VALUES (own_slot, NULL) AS draw
         ON DUPLICATE KEY UPDATE slot = IF(LAST_INSERT_ID(draw.ticket), own_slot, own_slot);
+        IF LAST_INSERT_ID() DIV stride < tick THEN
+            SIGNAL SQLSTATE '55000' SET MESSAGE_TEXT = 'snowkey: this server did not move the counter forward';
+        END IF;
+    END IF;
+
+    IF LAST_INSERT_ID() % stride = stride - 1 OR LAST_INSERT_ID() DIV stride > last_tick
+        OR @@binlog_format = 'STATEMENT' THEN
+        IF @@binlog_format = 'STATEMENT' AND @@log_bin AND @@sql_log_bin THEN
+            SIGNAL SQLSTATE '55000'
+                SET MESSAGE_TEXT = 'snowkey: a replica would make other IDs; set binlog_format to ROW or MIXED';
+        ELSEIF LAST_INSERT_ID() DIV stride > last_tick THEN
+            SIGNAL SQLSTATE '22003' SET MESSAGE_TEXT = 'snowkey: the layout has run out of time bits';
+        ELSEIF LAST_INSERT_ID() % stride = stride - 1 THEN
+            -- Whoever draws a tick's last value waits for the tick to end, so that the counter does not outrun the
+            -- clock. The wait is bounded, since the clock may have stepped back.
+            BEGIN
+                DECLARE wait_ms DOUBLE;
+                SELECT LEAST(epoch_ms + (LAST_INSERT_ID() DIV stride + 1) * unit_ms - UNIX_TIMESTAMP(SYSDATE(6)) * 1000,
+                             unit_ms + 100)
+                INTO wait_ms FROM snowkey_settings WHERE id = 1 LOCK IN SHARE MODE;
+                DO SLEEP(GREATEST(wait_ms, 0) / 1000);
+            END;
+        END IF;
     END IF;
     RETURN (LAST_INSERT_ID() DIV stride) << tick_shift | node_bits | (LAST_INSERT_ID() % stride) << low_shift;
 END;

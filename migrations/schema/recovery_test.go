@@ -1,0 +1,158 @@
+package schema_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
+	"github.com/snowkey-go/snowkey/migrations/schema"
+)
+
+// ownServer is a server with the binary log on, which a test may crash, dump and restore.
+type ownServer struct {
+	*testserver.Server
+	db *testdb.DB
+}
+
+// In each case the clock is an hour behind the last ID, so only a counter that was kept can prevent a repeat.
+func TestCrashesAndDumps(t *testing.T) {
+	for _, target := range testdb.Servers {
+		t.Run(string(target), func(t *testing.T) {
+			t.Parallel()
+			options := testserver.Options{Durable: true}
+			if target == testserver.MariaDB {
+				options.Settings = []string{"log-bin=binlog"}
+			}
+			db, server := testdb.Private(t, target, options)
+			db.SetMaxIdleConns(0) // none outlives a restart
+			s := ownServer{server, db}
+			newOrders(t, db, twitter)
+			db.Must(t, insertOrder)
+			stepClockBack(t, db, time.Hour)
+
+			t.Run("crash", func(t *testing.T) { s.restart(t, server.Crash) })
+			t.Run("crash again", func(t *testing.T) { s.restart(t, server.Crash) })
+			t.Run("clean restart", func(t *testing.T) { s.restart(t, server.Stop) })
+			t.Run("dump and restore", s.dumpAndRestore)
+			t.Run("dump of the schema alone", s.dumpSchema)
+			if db.Engine.IsMySQLFamily() {
+				t.Run("binary log", s.binaryLog)
+			}
+		})
+	}
+}
+
+func (s ownServer) restart(t *testing.T, end func()) {
+	t.Helper()
+	s.db.Must(t, insertOrders(100))
+	last := lastOrder(t, s.db)
+	s.db.Must(t, "DELETE FROM orders") // as when the rows were in another table, or have been sent elsewhere
+	end()
+	if err := s.Resume(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if id := nextID(t, s.db); id <= last {
+		t.Errorf("%d was committed, and then came %d", last, id)
+	}
+}
+
+// clone dumps the database with the engine's own tools, and restores it under another name.
+func (s ownServer) clone(t *testing.T, name string, withRows bool) *testdb.DB {
+	t.Helper()
+	s.db.Must(t, "CREATE DATABASE "+name)
+	clone, source := s.db.As(t, s.db.DSN.WithDatabase(name)), s.db.DSN.Database()
+	account := []string{"--no-defaults", "--host=127.0.0.1", "--port=" + strconv.Itoa(s.Port), "--user=root"}
+	dumper, client, schemaOnly := "mysqldump", "mysql", "--no-data"
+	dumpArgs := append(slices.Clone(account), "--single-transaction", "--routines", source)
+	clientArgs := append(slices.Clone(account), name)
+	if s.db.Engine == dialect.Postgres {
+		dumper, client, schemaOnly = "pg_dump", "psql", "--schema-only"
+		dumpArgs = []string{"--no-owner", "--no-acl", "--dbname", s.db.URL()}
+		clientArgs = []string{"--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", clone.URL()}
+	}
+	if !withRows {
+		dumpArgs = append(dumpArgs, schemaOnly)
+	}
+	var complaints strings.Builder
+	dump := s.Command(t.Context(), dumper, dumpArgs...)
+	dump.Stderr = &complaints
+	script, err := dump.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", dumper, err, &complaints)
+	}
+	restore := s.Command(t.Context(), client, clientArgs...)
+	restore.Stdin = bytes.NewReader(script)
+	if output, err := restore.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", client, err, output)
+	}
+	return clone
+}
+
+func (s ownServer) dumpAndRestore(t *testing.T) {
+	s.db.Must(t, insertOrders(100))
+	last := lastOrder(t, s.db)
+	clone := s.clone(t, "restored", true)
+	clone.Must(t, "DELETE FROM orders")
+	app := clone.NewUser(t, "GRANT INSERT ON orders TO {user}")
+	app.Must(t, insertOrder)
+	if id := lastOrder(t, clone); id <= last || decode(t, twitter, id).Node != 5 {
+		t.Errorf("the dump reached %d, and then came %d", last, id)
+	}
+
+	install(t, clone, 20, 29)
+	outwaitCachedSettings()
+	app.Must(t, insertOrder)
+	cloned, original := decode(t, twitter, lastOrder(t, clone)), decode(t, twitter, nextID(t, s.db))
+	if cloned.Node != 20 || original.Node != 5 {
+		t.Errorf("after the clone moved, it gave %+v, and the original %+v", cloned, original)
+	}
+}
+
+func (s ownServer) dumpSchema(t *testing.T) {
+	shard := s.clone(t, "shard", false)
+	wantFailure(t, shard, insertOrder, "no node range")
+	install(t, shard, 30, 39)
+	shard.Must(t, insertOrder)
+	if parts := decode(t, twitter, lastOrder(t, shard)); parts.Node != 30 {
+		t.Errorf("got %+v", parts)
+	}
+}
+
+func (s ownServer) binaryLog(t *testing.T) {
+	statementBased := session(t, s.db)
+	statementBased.Must(t, "SET binlog_format = 'STATEMENT'")
+	wantFailure(t, statementBased, insertOrder, "set binlog_format to ROW or MIXED")
+
+	// A replica must be sent the row, since it would draw another ID if it ran the statement.
+	mixed := session(t, s.db)
+	mixed.Must(t, "SET binlog_format = 'MIXED'")
+	mixed.Must(t, "INSERT INTO orders (reference) VALUES (987654321)")
+	logs, _ := filepath.Glob(filepath.Join(s.DataDir(), "binlog.0*"))
+	log, err := os.ReadFile(logs[len(logs)-1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if id := lastOrder(t, s.db); !bytes.Contains(log, binary.LittleEndian.AppendUint64(nil, uint64(id))) {
+		t.Errorf("the binary log does not hold ID %d", id)
+	}
+
+	s.db.Must(t, "CREATE DATABASE unprivileged")
+	owner := s.db.As(t, s.db.DSN.WithDatabase("unprivileged")).NewUser(t, "GRANT ALL ON unprivileged.* TO {user}")
+	err = schema.Install(t.Context(), owner.DB, schema.NodeRange(0, 3))
+	if err == nil || !strings.Contains(err.Error(), "--leases-only") {
+		t.Errorf("without SUPER, Install gave %v", err)
+	}
+	install(t, owner, 0, 3, schema.LeasesOnly())
+	s.db.Must(t, "SET GLOBAL log_bin_trust_function_creators = 1")
+	newOrders(t, owner, twitter)
+	owner.Must(t, insertOrder)
+}
