@@ -2,7 +2,7 @@
 package kit_test
 
 import (
-	"database/sql"
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -32,10 +32,16 @@ func BenchmarkInsert(b *testing.B) {
 		for _, flush := range []string{"on", "off"} {
 			b.Run(fmt.Sprintf("%s/flush=%s", target, flush), func(b *testing.B) {
 				db, _ := testdb.Private(b, target, testserver.Options{Durable: flush == "on"})
+				db.SetMaxIdleConns(clients)
 				createTables(b, db)
 				b.Run("single", func(b *testing.B) {
-					compare(b, clients*rowsPerClient, singleRows(b, db, "native"), singleRows(b, db, "snowflake"))
+					compare(b, clients*rowsPerClient, prepared(b, db, "native"), prepared(b, db, "snowflake"))
 				})
+				if db.Engine.IsMySQLFamily() { // pgx prepares each statement once by itself
+					b.Run("unprepared", func(b *testing.B) {
+						compare(b, clients*rowsPerClient, unprepared(b, db, "native"), unprepared(b, db, "snowflake"))
+					})
+				}
 				if flush == "off" {
 					b.Run("bulk", func(b *testing.B) {
 						compare(b, bulkRows, oneStatement(b, db, "native"), oneStatement(b, db, "snowflake"))
@@ -73,37 +79,56 @@ func createTables(b *testing.B, db *testdb.DB) {
 		SET NEW.id = IF(NEW.id <> 0, NEW.id, snowkey_next_id())`)
 }
 
-// singleRows has each client commit one row at a time through a prepared statement: the cheapest insert
-// there is, so the one in which the generator's cost shows most.
-func singleRows(b *testing.B, db *testdb.DB, table string) func() time.Duration {
+const note = "leave it with the neighbours"
+
+func insertStatement(db *testdb.DB, table string) string {
+	return fmt.Sprintf("INSERT INTO %s (customer, note) VALUES (%s, %s)",
+		table, db.Engine.Placeholder(1), db.Engine.Placeholder(2))
+}
+
+// prepared is the cheapest insert there is, and so the one in which the generator's cost shows most.
+func prepared(b *testing.B, db *testdb.DB, table string) func() time.Duration {
 	b.Helper()
-	db.SetMaxIdleConns(clients)
-	insert, err := db.PrepareContext(b.Context(), fmt.Sprintf("INSERT INTO %s (customer, note) VALUES (%s, %s)",
-		table, db.Engine.Placeholder(1), db.Engine.Placeholder(2)))
+	insert, err := db.PrepareContext(b.Context(), insertStatement(db, table))
 	if err != nil {
 		b.Fatal(err)
 	}
-	return func() time.Duration {
-		return ratio.Timed(func() {
-			var group errgroup.Group
-			for range clients {
-				group.Go(func() error { return insertRows(b, insert) })
-			}
-			if err := group.Wait(); err != nil {
-				b.Fatal(err)
-			}
-		})
-	}
+	return singleRows(b, func(ctx context.Context, row int) error {
+		_, err := insert.ExecContext(ctx, row, note)
+		return err
+	})
 }
 
-func insertRows(b *testing.B, insert *sql.Stmt) error {
+// unprepared is a plain db.Exec, for which the MySQL driver prepares the statement each time.
+func unprepared(b *testing.B, db *testdb.DB, table string) func() time.Duration {
 	b.Helper()
-	for row := range rowsPerClient {
-		if _, err := insert.Exec(row, "leave it with the neighbours"); err != nil { //nolint:noctx // a context costs time
-			return err
+	insert := insertStatement(db, table)
+	return singleRows(b, func(ctx context.Context, row int) error {
+		_, err := db.ExecContext(ctx, insert, row, note)
+		return err
+	})
+}
+
+// singleRows has each client commit one row at a time.
+func singleRows(b *testing.B, insert func(ctx context.Context, row int) error) func() time.Duration {
+	b.Helper()
+	ctx := context.WithoutCancel(b.Context()) // watching a context would add to both sides' cost
+	return func() time.Duration {
+		began := time.Now()
+		var group errgroup.Group
+		for range clients {
+			group.Go(func() (err error) {
+				for row := 0; row < rowsPerClient && err == nil; row++ {
+					err = insert(ctx, row)
+				}
+				return err
+			})
 		}
+		if err := group.Wait(); err != nil {
+			b.Fatal(err)
+		}
+		return time.Since(began)
 	}
-	return nil
 }
 
 func oneStatement(b *testing.B, db *testdb.DB, table string) func() time.Duration {

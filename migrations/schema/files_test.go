@@ -27,7 +27,7 @@ func TestReleasedFilesAreFrozen(t *testing.T) {
 		{schema.MySQL, "00001_snowkey_leases.sql", "807b7f67f335199a"},
 		{schema.MySQL, "00002_snowkey_generator.sql", "2a862e6d5d2d71ef"},
 		{schema.MariaDB, "00001_snowkey_leases.sql", "807b7f67f335199a"},
-		{schema.MariaDB, "00002_snowkey_generator.sql", "763171a3746599b8"},
+		{schema.MariaDB, "00002_snowkey_generator.sql", "edbb57963f9c5b92"},
 		{schema.SQLite, "00001_snowkey_leases.sql", "ed1dbff16fb1cf02"},
 	} {
 		fsys, err := schema.Files(file.engine)

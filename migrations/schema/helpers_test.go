@@ -88,11 +88,7 @@ func decode(t *testing.T, layout idgen.Layout, id int64) idgen.Parts {
 func stepClockBack(t *testing.T, db *testdb.DB, by time.Duration) {
 	t.Helper()
 	db.Must(t, fmt.Sprintf("UPDATE %s SET epoch_ms = epoch_ms + %d", name(db, "settings"), by.Milliseconds()))
-	outwaitCachedSettings()
 }
-
-// outwaitCachedSettings waits for as long as a MariaDB session keeps the settings.
-func outwaitCachedSettings() { time.Sleep(100 * time.Millisecond) }
 
 // session returns a pool of one connection, so that BEGIN and SET reach the statements after them.
 func session(t *testing.T, db *testdb.DB) *testdb.DB {

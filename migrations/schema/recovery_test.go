@@ -39,9 +39,9 @@ func TestCrashesAndDumps(t *testing.T) {
 			db.Must(t, insertOrder)
 			stepClockBack(t, db, time.Hour)
 
-			t.Run("crash", func(t *testing.T) { s.restart(t, server.Crash) })
-			t.Run("crash again", func(t *testing.T) { s.restart(t, server.Crash) })
-			t.Run("clean restart", func(t *testing.T) { s.restart(t, server.Stop) })
+			t.Run("crash", func(t *testing.T) { s.restart(t, server.Crash, false) })
+			t.Run("crash after maintenance", func(t *testing.T) { s.restart(t, server.Crash, true) })
+			t.Run("clean restart", func(t *testing.T) { s.restart(t, server.Stop, false) })
 			t.Run("dump and restore", s.dumpAndRestore)
 			t.Run("dump of the schema alone", s.dumpSchema)
 			if db.Engine.IsMySQLFamily() {
@@ -51,11 +51,14 @@ func TestCrashesAndDumps(t *testing.T) {
 	}
 }
 
-func (s ownServer) restart(t *testing.T, end func()) {
+func (s ownServer) restart(t *testing.T, end func(), rebuild bool) {
 	t.Helper()
 	s.db.Must(t, insertOrders(100))
 	last := lastOrder(t, s.db)
 	s.db.Must(t, "DELETE FROM orders") // as when the rows were in another table, or have been sent elsewhere
+	if s.db.Engine.IsMySQLFamily() && rebuild {
+		s.db.Must(t, "OPTIMIZE TABLE snowkey_counter")
+	}
 	end()
 	if err := s.Resume(t.Context()); err != nil {
 		t.Fatal(err)
@@ -109,7 +112,6 @@ func (s ownServer) dumpAndRestore(t *testing.T) {
 	}
 
 	install(t, clone, 20, 29)
-	outwaitCachedSettings()
 	app.Must(t, insertOrder)
 	cloned, original := decode(t, twitter, lastOrder(t, clone)), decode(t, twitter, nextID(t, s.db))
 	if cloned.Node != 20 || original.Node != 5 {

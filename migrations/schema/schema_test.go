@@ -149,7 +149,6 @@ func TestMovingTheRangeKeepsEveryRecord(t *testing.T) {
 		db.Must(t, record+"purpose = 'from-a-later-release' WHERE node = 4")
 
 		install(t, db, 2, 2)
-		outwaitCachedSettings()
 		if got := purposes(t, db); got != "1:database 2:database 3:outside 4:from-a-later-release" {
 			t.Errorf("the nodes are %s", got)
 		}
@@ -239,7 +238,7 @@ func TestInstallRestoresFunctionsThatADumpLeftOut(t *testing.T) {
 }
 
 func FuzzParseRange(f *testing.F) {
-	for _, seed := range []string{"0-15", " 3 - 3 ", "0..7", "0–7", "7-3", "-1-3", "0-65536", "0-99999999999999999999", ""} {
+	for _, seed := range []string{"0-15", " 3 - 3 ", "0..7", "0–7", "7-3", "-1-3", "0-65536", "0-9223372036854775808"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -97,9 +97,10 @@ func refuseLiveLeases(known []kit.Node, now time.Time) error {
 		return nil
 	}
 	last := slices.MaxFunc(live, func(a, b kit.Node) int { return a.ReservedThrough.Compare(b.ReservedThrough) })
+	remaining := last.ReservedThrough.Sub(now).Truncate(time.Second) + time.Second
 	return fmt.Errorf("the range cannot change while %w (%d in all): %q holds node %d for another %s; "+
 		"stop the generators that use this database, or on a clone wait that long",
-		idgen.ErrLiveLease, len(live), last.Holder, last.Node, last.ReservedThrough.Sub(now).Truncate(time.Second)+time.Second)
+		idgen.ErrLiveLease, len(live), last.Holder, last.Node, remaining)
 }
 
 // nodeStatements gives each node its purpose under the new range. No record is ever reset or removed.

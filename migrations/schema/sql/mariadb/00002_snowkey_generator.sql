@@ -18,12 +18,13 @@ CREATE TABLE IF NOT EXISTS snowkey_counter (
 -- One row stays, since with unique_checks and foreign_key_checks off an insert into an empty table locks all of it.
 INSERT IGNORE INTO snowkey_counter VALUES (-1, 0);
 
--- A server with the binary log on refuses a function that declares MODIFIES SQL DATA; this one leaves no row.
+-- A server with the binary log on refuses a function that declares MODIFIES SQL DATA; this one adds no row.
 -- LAST_INSERT_ID() holds the value drawn, and the server restores the caller's when the function returns.
 -- +goose StatementBegin
 CREATE FUNCTION IF NOT EXISTS snowkey_next_id() RETURNS BIGINT
 NOT DETERMINISTIC READS SQL DATA SQL SECURITY DEFINER
 BEGIN
+    DECLARE stride, tick_shift, low_shift, node_bits, last_tick, tick BIGINT;
     DECLARE EXIT HANDLER FOR NOT FOUND
         SIGNAL SQLSTATE '55000'
             SET MESSAGE_TEXT = 'snowkey: this database has no node range; run snowkey init --nodes A-B';
@@ -33,52 +34,50 @@ BEGIN
             SET MESSAGE_TEXT = 'snowkey: insert_id would take the place of the counter; set it to 0';
     END IF;
 
-    -- Reading the settings would be a fifth of an insert's cost, so a session keeps them for a tenth of a second.
-    -- An earlier range's node is safe to use meanwhile: it is never leased, and the counter is the same.
-    -- The reads lock so that they see the current range, and do not start the caller's snapshot early.
-    IF NOT (@snowkey_read_for <=> CONCAT(SYSDATE(1), DATABASE())) THEN
-        IF @@binlog_format = 'STATEMENT' AND @@log_bin AND @@sql_log_bin THEN
-            SIGNAL SQLSTATE '55000'
-                SET MESSAGE_TEXT = 'snowkey: a replica would make other IDs; set binlog_format to ROW or MIXED';
-        END IF;
-        SELECT CONCAT(SYSDATE(1), DATABASE()), max_sequence + 1, time_shift, sequence_shift, first_node << node_shift,
-               epoch_ms, unit_ms, min_tick, max_tick
-        INTO @snowkey_read_for, @snowkey_stride, @snowkey_tick_shift, @snowkey_low_shift, @snowkey_node_bits,
-             @snowkey_epoch_ms, @snowkey_unit_ms, @snowkey_min_tick, @snowkey_max_tick
-        FROM snowkey_settings LIMIT 1 LOCK IN SHARE MODE;
-    END IF;
+    -- A locking read sees the current range, and does not start the caller's snapshot early.
+    SELECT s.max_sequence + 1, s.time_shift, s.sequence_shift, s.first_node << s.node_shift, s.max_tick,
+           GREATEST(FLOOR((@@timestamp * 1000 - s.epoch_ms) / s.unit_ms), s.min_tick)
+    INTO stride, tick_shift, low_shift, node_bits, last_tick, tick
+    FROM snowkey_settings AS s LIMIT 1 LOCK IN SHARE MODE;
 
+    -- Each DELETE names one whole key. Any wider condition, even an IN list, takes gap locks and can deadlock.
     INSERT INTO snowkey_counter VALUES (NULL, CONNECTION_ID());
     DELETE FROM snowkey_counter WHERE ticket = LAST_INSERT_ID() AND session = CONNECTION_ID();
 
-    IF LAST_INSERT_ID() DIV @snowkey_stride
-        < GREATEST(FLOOR((@@timestamp * 1000 - @snowkey_epoch_ms) / @snowkey_unit_ms), @snowkey_min_tick) THEN
-        BEGIN
-            DECLARE target BIGINT;
-            -- A session can set its own variables and timestamp, so neither may take the counter into the future.
-            -- The sequence keeps its low bits from tick to tick, so that id % n is spread at low rates.
-            SELECT GREATEST(CAST(FLOOR((IF(NOW(6) > SYSDATE(6), UNIX_TIMESTAMP(SYSDATE(6)), @@timestamp) * 1000
-                                        - epoch_ms) / unit_ms) AS SIGNED), min_tick, 1) * (max_sequence + 1)
-                   + ((LAST_INSERT_ID() - 1) & (max_sequence >> 4)) - 1,
-                   first_node << node_shift
-            INTO target, @snowkey_node_bits FROM snowkey_settings LIMIT 1 LOCK IN SHARE MODE;
-            INSERT INTO snowkey_counter VALUES (target, CONNECTION_ID()), (NULL, CONNECTION_ID());
-            DELETE FROM snowkey_counter WHERE ticket = target AND session = CONNECTION_ID();
-            DELETE FROM snowkey_counter WHERE ticket = LAST_INSERT_ID() AND session = CONNECTION_ID();
-        END;
+    IF LAST_INSERT_ID() DIV stride < tick THEN
+        -- A session can set its own timestamp, and must not take the counter into the future with it.
+        IF NOW(6) > SYSDATE(6) THEN
+            SELECT GREATEST((UNIX_TIMESTAMP(SYSDATE(3)) * 1000 - epoch_ms) DIV unit_ms, min_tick)
+            INTO tick FROM snowkey_settings WHERE id = 1 LOCK IN SHARE MODE;
+        END IF;
+        -- The sequence keeps its low bits from tick to tick, so that id % n is spread at low rates.
+        SET tick = tick * stride + (LAST_INSERT_ID() & ((stride - 1) >> 4)) - 1;
+        INSERT INTO snowkey_counter VALUES (tick, CONNECTION_ID());
+        DELETE FROM snowkey_counter WHERE ticket = tick AND session = CONNECTION_ID();
+        INSERT INTO snowkey_counter VALUES (NULL, CONNECTION_ID());
+        DELETE FROM snowkey_counter WHERE ticket = LAST_INSERT_ID() AND session = CONNECTION_ID();
     END IF;
 
-    IF LAST_INSERT_ID() DIV @snowkey_stride > @snowkey_max_tick THEN
-        SIGNAL SQLSTATE '22003' SET MESSAGE_TEXT = 'snowkey: the layout has run out of time bits';
-    ELSEIF (LAST_INSERT_ID() + 1) % @snowkey_stride = 0 THEN
-        -- Whoever draws a tick's last value waits for the tick to end, so that the counter does not outrun the
-        -- clock. The wait is bounded, since the clock may have stepped back.
-        DO SLEEP(GREATEST(0, LEAST(@snowkey_unit_ms + 100,
-            @snowkey_epoch_ms + (LAST_INSERT_ID() + 1) DIV @snowkey_stride * @snowkey_unit_ms
-            - UNIX_TIMESTAMP(SYSDATE(6)) * 1000)) / 1000);
+    IF LAST_INSERT_ID() % stride = stride - 1 OR LAST_INSERT_ID() DIV stride > last_tick
+        OR @@binlog_format = 'STATEMENT' THEN
+        IF @@binlog_format = 'STATEMENT' AND @@log_bin AND @@sql_log_bin THEN
+            SIGNAL SQLSTATE '55000'
+                SET MESSAGE_TEXT = 'snowkey: a replica would make other IDs; set binlog_format to ROW or MIXED';
+        ELSEIF LAST_INSERT_ID() DIV stride > last_tick THEN
+            SIGNAL SQLSTATE '22003' SET MESSAGE_TEXT = 'snowkey: the layout has run out of time bits';
+        ELSEIF LAST_INSERT_ID() % stride = stride - 1 THEN
+            -- Whoever draws a tick's last value waits for the tick to end, so that the counter does not outrun the
+            -- clock. The wait is bounded, since the clock may have stepped back.
+            BEGIN
+                DECLARE wait_ms DOUBLE;
+                SELECT LEAST(epoch_ms + (LAST_INSERT_ID() DIV stride + 1) * unit_ms - UNIX_TIMESTAMP(SYSDATE(6)) * 1000,
+                             unit_ms + 100)
+                INTO wait_ms FROM snowkey_settings WHERE id = 1 LOCK IN SHARE MODE;
+                DO SLEEP(GREATEST(wait_ms, 0) / 1000);
+            END;
+        END IF;
     END IF;
-    RETURN (LAST_INSERT_ID() DIV @snowkey_stride) << @snowkey_tick_shift | @snowkey_node_bits
-        | (LAST_INSERT_ID() % @snowkey_stride) << @snowkey_low_shift;
+    RETURN (LAST_INSERT_ID() DIV stride) << tick_shift | node_bits | (LAST_INSERT_ID() % stride) << low_shift;
 END;
 -- +goose StatementEnd
 
