@@ -25,7 +25,8 @@ func TestIdgenAndSqltypesLinkNoThirdPartyCode(t *testing.T) {
 func TestMixedUpIDsDoNotCompile(t *testing.T) {
 	source, err := os.ReadFile("testdata/mixedup/main.go")
 	must(t, err)
-	output, _ := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, "./testdata/mixedup").CombinedOutput()
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, "./testdata/mixedup")
+	output, _ := build.CombinedOutput()
 	for i, line := range strings.Split(string(source), "\n") {
 		refused := strings.Contains(string(output), fmt.Sprintf("main.go:%d:", i+1))
 		if refused != strings.HasSuffix(line, "// wrong") {

@@ -112,7 +112,8 @@ func TestFeedMissesNoneOfTheRowsThatThePlainLoopMisses(t *testing.T) {
 					t.Fatalf("the feed gave %d of the %d rows", len(followed), len(written))
 				}
 				if longest < within && len(plain) < len(written) {
-					t.Logf("of %d rows, the plain loop missed %d and the feed none", len(written), len(written)-len(plain))
+					t.Logf("of %d rows, the plain loop missed %d and the feed none",
+						len(written), len(written)-len(plain))
 					return
 				}
 				db.Must(t, "DELETE FROM notes")
@@ -231,7 +232,8 @@ func TestFeedSaysWhenItCannotSeeTransactions(t *testing.T) {
 }
 
 func TestFeedWaitsForAPreparedTransaction(t *testing.T) {
-	db, _ := testdb.Private(t, testserver.Postgres18, testserver.Options{Settings: []string{"max_prepared_transactions=1"}})
+	options := testserver.Options{Settings: []string{"max_prepared_transactions=1"}}
+	db, _ := testdb.Private(t, testserver.Postgres18, options)
 	table, feed := newNotes(t, db), sqltypes.Feed{CommitWithin: time.Second}
 	db.Script(t, "BEGIN; INSERT INTO notes VALUES (1, '', ''); PREPARE TRANSACTION 'late'")
 	insertIDs(t, table, 2)

@@ -42,7 +42,8 @@ func (ID) GormDataType() string { return columnType }
 //	type UserID = sqltypes.IDOf[User]
 //	type OrderID = sqltypes.IDOf[Order]
 //
-// Declare these as aliases, with "=": a defined type would lose the methods.
+// Declare these as aliases, with "=": a defined type would lose the methods. Where a struct refers to its own
+// kind, spell the field Null[IDOf[User]]: with the alias inside Null, the Go 1.26 compiler may crash.
 type IDOf[T any] int64
 
 // String is like [ID.String].

@@ -48,7 +48,7 @@ func eachHandle(t *testing.T, db *testdb.DB, test func(t *testing.T, table *note
 
 func TestInsertAssignsMissingIDsAndKeepsGivenOnes(t *testing.T) {
 	testdb.Each(t, testdb.All, func(t *testing.T, db *testdb.DB) {
-		eachHandle(t, db, func(t *testing.T, table *notes) []noteID { //nolint:thelper // the test itself
+		eachHandle(t, db, func(t *testing.T, table *notes) []noteID {
 			given, fresh, many := note{ID: 1}, note{}, make([]note, 1002)
 			many[0].ID = 2
 			must(t, table.Insert(t.Context(), &given))
@@ -62,7 +62,7 @@ func TestInsertAssignsMissingIDsAndKeepsGivenOnes(t *testing.T) {
 
 func TestInsertManyIsAllOrNothing(t *testing.T) {
 	testdb.Each(t, testdb.All, func(t *testing.T, db *testdb.DB) {
-		eachHandle(t, db, func(t *testing.T, table *notes) []noteID { //nolint:thelper // the test itself
+		eachHandle(t, db, func(t *testing.T, table *notes) []noteID {
 			insertIDs(t, table, 1)
 			rows := make([]note, 1002)
 			rows[1001].ID = 1 // in the second statement
@@ -151,8 +151,8 @@ func TestInsertManyChunksByBytes(t *testing.T) {
 
 func TestInsertManyRefusesWhatItCouldNotUndo(t *testing.T) {
 	testdb.Each(t, testdb.MySQLFamily, func(t *testing.T, db *testdb.DB) {
-		hidden := struct{ sqltypes.DB }{db}
-		wantError(t, newNotes(t, db).With(hidden).InsertMany(t.Context(), make([]note, 1001)), "cannot start a transaction")
+		wrapped := newNotes(t, db).With(struct{ sqltypes.DB }{db})
+		wantError(t, wrapped.InsertMany(t.Context(), make([]note, 1001)), "cannot start a transaction")
 		db.Must(t, "ALTER TABLE notes ENGINE = MyISAM")
 		wantError(t, openNotes(t, db).InsertMany(t.Context(), make([]note, 2)), "no transactions")
 		wantCount(t, db, 0)

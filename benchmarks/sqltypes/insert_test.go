@@ -40,6 +40,7 @@ func compareLoads(b *testing.B, db *testdb.DB, gen *idgen.Generator, rounds, row
 // The target is 90% of a hand-written multi-row INSERT.
 func BenchmarkInsertMany(b *testing.B) {
 	each(b, engines, func(b *testing.B, db *testdb.DB, gen *idgen.Generator) {
+		b.Helper()
 		const chunkRows = 1000
 		ctx, marker := b.Context(), db.Engine.Placeholder
 		table, err := sqltypes.NewTable[order, sqltypes.ID](ctx, db, "orders", gen)
@@ -71,6 +72,7 @@ func BenchmarkInsertMany(b *testing.B) {
 // The target is 95% of a raw CopyFrom.
 func BenchmarkPgxidCopy(b *testing.B) {
 	each(b, servers[:1], func(b *testing.B, db *testdb.DB, gen *idgen.Generator) {
+		b.Helper()
 		ctx := b.Context()
 		conn, err := pgx.Connect(ctx, db.URL())
 		must(b, err)
@@ -93,6 +95,7 @@ func BenchmarkPgxidCopy(b *testing.B) {
 // The target is a cost of under 3%, against GORM without the plugin creating rows that have their IDs.
 func BenchmarkGormPlugin(b *testing.B) {
 	each(b, servers, func(b *testing.B, db *testdb.DB, gen *idgen.Generator) {
+		b.Helper()
 		const rounds, batchRows = 301, 1000
 		open := func() *gorm.DB {
 			dialector := postgres.New(postgres.Config{Conn: db.DB})

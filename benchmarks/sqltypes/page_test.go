@@ -13,6 +13,7 @@ import (
 // The target is a page 1,000,000 rows deep within 1.5 times the first.
 func BenchmarkDeepPage(b *testing.B) {
 	each(b, engines, func(b *testing.B, db *testdb.DB, gen *idgen.Generator) {
+		b.Helper()
 		const depth, stride, pageRows = 1_000_000, 100_000, 100
 		ctx := b.Context()
 		table, err := sqltypes.NewTable[order, sqltypes.ID](ctx, db, "orders", gen)

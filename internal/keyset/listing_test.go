@@ -26,7 +26,8 @@ func randomListing(random *rand.Rand) (Listing[gap], []gap) {
 		}
 		all = append(all, rows...)
 		listing.Sources = append(listing.Sources, func(_ context.Context, span Span) ([]gap, error) {
-			found := slices.DeleteFunc(slices.Clone(rows), func(r gap) bool { return r.id < span.Min || r.id > span.Max })
+			outside := func(r gap) bool { return r.id < span.Min || r.id > span.Max }
+			found := slices.DeleteFunc(slices.Clone(rows), outside)
 			if span.Descending {
 				slices.Reverse(found)
 			}

@@ -96,7 +96,8 @@ func parseTag(field reflect.StructField, tag string) (column, error) {
 		case "readonly":
 			c.readOnly = true
 		default:
-			return c, fmt.Errorf("the db tag of %s has the option %q; the options are key and readonly", field.Name, option)
+			return c, fmt.Errorf("the db tag of %s has the option %q; the options are key and readonly",
+				field.Name, option)
 		}
 	}
 	return c, nil

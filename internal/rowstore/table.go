@@ -57,7 +57,8 @@ func Open[R any, K ~int64, Option ~func(*Config)](
 func ChooseLayout(gen *idgen.Generator, stated *idgen.Layout) (idgen.Layout, error) {
 	switch {
 	case gen != nil && stated != nil && gen.Layout() != *stated:
-		return idgen.Layout{}, fmt.Errorf("the generator's layout is %v, but WithLayout states %v", gen.Layout(), *stated)
+		return idgen.Layout{}, fmt.Errorf("the generator's layout is %v, but WithLayout states %v",
+			gen.Layout(), *stated)
 	case gen != nil:
 		return gen.Layout(), nil
 	case stated != nil:

@@ -44,7 +44,8 @@ func (t *Table[R, K]) columnsToUpdate(on, keep []string) ([]string, error) {
 	written, named := names(t.model.written), slices.Concat(on, keep)
 	for _, name := range named {
 		if !slices.Contains(written, name) {
-			return nil, fmt.Errorf("%q is not among the columns that a row writes: %s", name, strings.Join(written, ", "))
+			return nil, fmt.Errorf("%q is not among the columns that a row writes: %s",
+				name, strings.Join(written, ", "))
 		}
 	}
 	return slices.DeleteFunc(written[1:], func(name string) bool { return slices.Contains(named, name) }), nil

@@ -8,7 +8,7 @@
 //
 //	ID int64 `gorm:"primaryKey;autoIncrement:false;snowkey"`
 //
-// Other models are left to the database, as is a key that is tagged with a default or named in Omit.
+// Other models are left to the database, as is a key that is tagged autoIncrement or default, or named in Omit.
 //
 // After an upsert, each row holds the ID that is really stored. A new row that DoNothing dropped gets the ID
 // of the row that it conflicted with, or zero if neither the clause nor the model's tags name those columns.

@@ -2,6 +2,7 @@ package pgxid_test
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -74,9 +75,10 @@ func TestInsertAndPageOnEveryHandle(t *testing.T) {
 			for _, row := range rows {
 				want = append(want, row.ID)
 			}
-			page, err := on.Page(ctx, sqltypes.Query{Descending: true, Where: "parent_id = $1", Args: []any{rows[0].ID}})
+			query := sqltypes.Query{Descending: true, Where: "parent_id = $1", Args: []any{rows[0].ID}}
+			page, err := on.Page(ctx, query)
 			must(t, err)
-			if len(page.Rows) != 1 || page.Rows[0].ID != rows[1500].ID || !slices.Equal(page.Rows[0].Tags, []string{"a"}) {
+			if !reflect.DeepEqual(page.Rows, rows[1500:]) {
 				t.Errorf("%T: got %+v", handle, page)
 			}
 			if _, err := on.Poll(ctx, sqltypes.Feed{CommitWithin: time.Second}); (err != nil) != (handle == tx) {
@@ -98,7 +100,8 @@ func TestInsertManyIsAllOrNothingWithOrWithoutCopy(t *testing.T) {
 	db := testdb.New(t, testserver.Postgres18)
 	db.Must(t, createNotes)
 	conn := connect(t, db.NewUser(t, "GRANT ALL ON notes TO {user}"))
-	for _, setUp := range []string{"", "ALTER TABLE notes ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON notes USING (true)"} {
+	const secure = "ALTER TABLE notes ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON notes USING (true)"
+	for _, setUp := range []string{"", secure} {
 		db.Script(t, "TRUNCATE notes;"+setUp)
 		table, rows := open(t, conn), make([]note, 1002)
 		rows[0].ID, rows[1001].ID = 1, 1
@@ -109,7 +112,8 @@ func TestInsertManyIsAllOrNothingWithOrWithoutCopy(t *testing.T) {
 		must(t, errors.Join(err, gen.Close()))
 		closed, err := pgxid.NewTable[note, sqltypes.ID](t.Context(), conn, "notes", gen)
 		must(t, err)
-		if err := closed.InsertMany(t.Context(), append(slices.Clone(rows[1:]), note{})); !errors.Is(err, idgen.ErrClosed) {
+		err = closed.InsertMany(t.Context(), append(slices.Clone(rows[1:]), note{}))
+		if !errors.Is(err, idgen.ErrClosed) {
 			t.Errorf("with no ID for the last row: %v", err)
 		}
 		must(t, table.InsertMany(t.Context(), rows[1:])) // a duplicate if any row had stayed

@@ -39,7 +39,7 @@ func (s session) Atomically(ctx context.Context, work func(rowstore.Session) err
 		return err
 	}
 	// An outer transaction may outlive ctx, and must not keep half of the work.
-	defer tx.Rollback(context.WithoutCancel(ctx)) //nolint:errcheck // it fails only after Commit, or on a dead connection
+	defer tx.Rollback(context.WithoutCancel(ctx)) //nolint:errcheck // fails only after Commit, or if disconnected
 	if err := work(session{tx}); err != nil {
 		return err
 	}
