@@ -73,7 +73,7 @@ func (f *mergeFlags) run(cmd *cobra.Command) error {
 		return wrongUsage(err)
 	}
 	var names []dsn.DSN
-	for i, text := range append(f.from, f.into) { //nolint:gocritic // f.from is not used again
+	for i, text := range append(f.from, f.into) {
 		d, err := dsn.Parse(text)
 		if err != nil && i == len(f.from) {
 			return usagef("--into: %w", err)

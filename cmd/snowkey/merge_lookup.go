@@ -55,7 +55,7 @@ It stops at the first ID that the map lacks, with exit status 3.`,
 
 func (f *mergeLookupFlags) run(cmd *cobra.Command) error {
 	var ids []int64
-	for _, text := range append(f.oldIDs, f.newIDs...) { //nolint:gocritic // one of the two is empty
+	for _, text := range append(f.oldIDs, f.newIDs...) {
 		id, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 		if err != nil {
 			return usagef("%q is not an ID: %w; write it as a decimal integer", text, errors.Unwrap(err))

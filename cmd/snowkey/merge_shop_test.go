@@ -50,7 +50,9 @@ func emptyShop(t *testing.T, target testdb.Target) *testdb.DB {
 	if db.Engine != dialect.Postgres {
 		fixture, rowsEnd = testdb.Fixture(t, "shop.mysql.sql"), "DROP TABLE digits"
 	}
-	db.Script(t, fixture[:strings.Index(fixture, "INSERT INTO countries")]+fixture[strings.Index(fixture, rowsEnd):])
+	tables, _, _ := strings.Cut(fixture, "INSERT INTO countries")
+	_, rest, _ := strings.Cut(fixture, rowsEnd)
+	db.Script(t, tables+rowsEnd+rest)
 	return db
 }
 

@@ -67,8 +67,9 @@ func (tr *trial) create(ctx context.Context) error {
 	}
 	statement := "CREATE TEMPORARY TABLE %s AS SELECT %s''::text AS snowkey_row FROM %s LIMIT 0"
 	if e != dialect.Postgres {
-		statement = "CREATE TEMPORARY TABLE %s (snowkey_row TEXT CHARACTER SET utf8mb4) ENGINE = InnoDB " +
-			"SELECT %s'' AS snowkey_row FROM %s LIMIT 0"
+		// Some servers require a primary key even here.
+		statement = "CREATE TEMPORARY TABLE %s (snowkey_key BIGINT AUTO_INCREMENT PRIMARY KEY, " +
+			"snowkey_row TEXT CHARACTER SET utf8mb4) ENGINE = InnoDB SELECT %s'' AS snowkey_row FROM %s LIMIT 0"
 	}
 	return tr.session.Exec(ctx, fmt.Sprintf(statement, trialTable, list, tr.table.Def.SQL))
 }

@@ -92,7 +92,8 @@ func (r *run) clearTheWay(ctx context.Context) error {
 func (r *run) inOrder(s *source, jobs []job, do func(context.Context, *source, *loader) error) task {
 	return func(ctx context.Context, target *engine.Session) error {
 		for _, j := range jobs {
-			if err := do(ctx, s, &loader{observer: &r.observer, target: target, job: j, done: r.state.steps[j.step]}); err != nil {
+			l := &loader{observer: &r.observer, target: target, job: j, done: r.state.steps[j.step]}
+			if err := do(ctx, s, l); err != nil {
 				return fmt.Errorf("copy the %s of %s from source %d: %w", j.kind, j.table.Name, s.number, err)
 			}
 		}
@@ -103,7 +104,8 @@ func (r *run) inOrder(s *source, jobs []job, do func(context.Context, *source, *
 func (r *run) copyRows(ctx context.Context, s *source, l *loader) error {
 	t := l.job.table
 	var unmapped string
-	w := &rewriter{source: s, cache: new(spill.Cache), table: t, columns: t.Columns, unmapped: func(d string) { unmapped = d }}
+	w := &rewriter{source: s, cache: new(spill.Cache), table: t, columns: t.Columns}
+	w.unmapped = func(detail string) { unmapped = detail }
 	query := w.query()
 	if t.Ordered {
 		order := make([]string, len(t.PrimaryKey))

@@ -35,20 +35,22 @@ func (r *run) suspend(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the target's triggers and constraints: %w", err)
 	}
-	var entries []statement
+	recorded := len(journal)
 	for _, o := range present {
 		// An entry that is there already is the original; what stands in its place may be a stopgap.
 		if !slices.ContainsFunc(journal, func(j engine.Obstacle) bool { return j.Kind == o.Kind && j.Name == o.Name }) {
 			journal = append(journal, o)
-			entries = append(entries, newStatement("INSERT INTO {merge_journal} (step, kind, name, suspend_sql, "+
-				"session_sql, restore_sql) VALUES (?, ?, ?, ?, ?, ?)", len(journal), o.Kind, o.Name, o.Suspend, o.Session, o.Restore))
 		}
 	}
 	if err := r.control.CheckRestorable(ctx, journal); err != nil {
 		return refusef("%w", err)
 	}
-	err = kit.InTx(ctx, r.control, r.engine, func(tx *kit.Tx) error { return execAll(ctx, tx, entries) })
-	if err != nil {
+	tx := r.beginTx(ctx)
+	for i, o := range journal[recorded:] {
+		tx.change(ctx, "INSERT INTO {merge_journal} (step, kind, name, suspend_sql, session_sql, restore_sql) "+
+			"VALUES (?, ?, ?, ?, ?, ?)", recorded+i+1, o.Kind, o.Name, o.Suspend, o.Session, o.Restore)
+	}
+	if err := tx.commit(ctx); err != nil {
 		return fmt.Errorf("write the journal: %w", err)
 	}
 	for _, o := range slices.Backward(journal) {

@@ -82,14 +82,14 @@ func (l *loader) write(ctx context.Context, b batch) error {
 	}
 	// The count comes first, and only moves on from the value that this attempt knows, so that no two
 	// attempts can write the same rows.
-	result, err := l.target.ExecContext(ctx, bind(l.target.Engine,
-		"UPDATE {merge_steps} SET rows_done = ? WHERE table_name = ? AND source = ? AND kind = ? AND rows_done = ?"),
+	updated, err := change(ctx, l.target,
+		"UPDATE {merge_steps} SET rows_done = ? WHERE table_name = ? AND source = ? AND kind = ? AND rows_done = ?",
 		l.done+b.rows, l.job.step.table, l.job.source, string(l.job.kind), l.done)
 	if err != nil {
 		return err
 	}
-	if updated, err := result.RowsAffected(); err != nil || updated != 1 {
-		return errors.Join(err, errors.New("another merge has been writing to the target; run this one again"))
+	if updated != 1 {
+		return errors.New("another merge has been writing to the target; run this one again")
 	}
 	if err := l.target.Load(ctx, l.into, l.columns, b.encoded); err != nil {
 		return err

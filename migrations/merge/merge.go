@@ -32,16 +32,17 @@ const maxWorkers = 4
 // Run takes one connection from each source and two to five from the target, and ends them afterwards.
 func Run(ctx context.Context, sources []*sql.DB, target *sql.DB, options Options) (*Report, error) {
 	options.Location = cmp.Or(options.Location, time.UTC)
-	r := &run{observer: observer{options: options, report: &Report{}}, db: target}
+	report := &Report{Nodes: []int64{}, Tables: []TableReport{}, Notes: []string{}, Problems: []Problem{}}
+	r := &run{observer: observer{options: options, report: report}, db: target}
 	defer r.close()
 	err := r.merge(ctx, sources)
 	if err != nil && r.locked {
 		err = errors.Join(err, r.recover(context.WithoutCancel(ctx)))
 	}
 	if err != nil {
-		return r.report, fmt.Errorf("merge: %w", err)
+		return report, fmt.Errorf("merge: %w", err)
 	}
-	return r.report, nil
+	return report, nil
 }
 
 // run is one attempt at a merge.
@@ -76,10 +77,8 @@ func (r *run) merge(ctx context.Context, sources []*sql.DB) error {
 	if err := r.connect(ctx, sources); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{r.prepare, r.assignKeys, r.inspect} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := inTurn(ctx, r.prepare, r.assignKeys, r.inspect); err != nil {
+		return err
 	}
 	if err := r.verdict(ErrRefused, "this attempt wrote nothing; "+strings.Join(r.remedies, "; ")); err != nil {
 		return err
@@ -90,8 +89,12 @@ func (r *run) merge(ctx context.Context, sources []*sql.DB) error {
 	if r.state.finished {
 		return r.check(ctx)
 	}
-	for _, step := range []func(context.Context) error{r.copy, r.restore, r.settle, r.check, r.finish} {
-		if err := step(ctx); err != nil {
+	return inTurn(ctx, r.copy, r.restore, r.settle, r.awaitClock, r.check, r.recordFinish)
+}
+
+func inTurn(ctx context.Context, stages ...func(context.Context) error) error {
+	for _, stage := range stages {
+		if err := stage(ctx); err != nil {
 			return err
 		}
 	}

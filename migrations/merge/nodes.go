@@ -30,37 +30,24 @@ func freeNodes(snapshot kit.Snapshot, sources int) ([]int64, error) {
 
 // reserveNodes takes the sources' nodes through the last new ID and releases them, as a generator would have.
 // Whoever leases one later starts above that.
-func (r *run) reserveNodes(ctx context.Context, tx *kit.Tx) error {
-	snapshot, err := tx.Snapshot(ctx)
-	if err != nil {
-		return err
-	}
+func (r *run) reserveNodes(ctx context.Context, tx *transaction, now time.Time) error {
 	last, err := r.lastInstant()
 	if err != nil {
 		return err
 	}
 	// The other free nodes start above it too, even for a holder whose clock is behind.
-	err = execAll(ctx, tx, []statement{newStatement(
-		"UPDATE {nodes} SET reserved_through_ms = ?, version = version + 1 WHERE holder = '' AND purpose = ? "+
-			"AND reserved_through_ms < ?", last.UnixMilli(), kit.PurposeLease, last.UnixMilli())})
-	if err != nil {
-		return err
-	}
+	tx.change(ctx, "UPDATE {nodes} SET reserved_through_ms = ?, version = version + 1 "+
+		"WHERE holder = '' AND purpose = ? AND reserved_through_ms < ?", last.UnixMilli(), kit.PurposeLease, last.UnixMilli())
 	for _, node := range r.state.nodes {
-		result, err := tx.ExecContext(ctx, bind(r.engine,
+		taken := tx.change(ctx,
 			"UPDATE {nodes} SET holder = '', version = version + 1, reserved_through_ms = GREATEST(reserved_through_ms, ?) "+
-				"WHERE node = ? AND purpose = ? AND (holder = '' OR reserved_through_ms < ?)"),
-			max(last.UnixMilli(), snapshot.Now.UnixMilli()), node, kit.PurposeLease, snapshot.Now.UnixMilli())
-		if err != nil {
-			return err
-		}
-		if taken, err := result.RowsAffected(); err != nil {
-			return err
-		} else if taken != 1 {
+				"WHERE node = ? AND purpose = ? AND (holder = '' OR reserved_through_ms < ?)",
+			max(last.UnixMilli(), now.UnixMilli()), node, kit.PurposeLease, now.UnixMilli())
+		if tx.err == nil && taken != 1 {
 			return refusef("node %d was leased while the merge was getting ready; stop the target's generators", node)
 		}
 	}
-	return nil
+	return tx.err
 }
 
 // lastInstant returns the last millisecond of the last new ID's tick.
@@ -69,19 +56,16 @@ func (r *run) lastInstant() (time.Time, error) {
 	return parts.Time.Add(r.layout.Unit() - time.Millisecond), err
 }
 
-// finish waits until whatever the target generates is above every new ID, and records the merge as done.
-func (r *run) finish(ctx context.Context) error {
+// awaitClock waits until whatever the target generates is above every new ID, which a spill can put ahead of it.
+func (r *run) awaitClock(ctx context.Context) error {
 	last, err := r.lastInstant()
 	if err != nil {
 		return err
 	}
 	for {
 		snapshot, err := r.readKit(ctx)
-		if err != nil {
+		if err != nil || snapshot.Now.After(last) {
 			return err
-		}
-		if snapshot.Now.After(last) {
-			return r.control.Exec(ctx, bind(r.engine, "UPDATE {merge_state} SET finished = true"))
 		}
 		r.begin(StageWait, 0, 0)
 		if err := sleep(ctx, min(time.Second, last.Sub(snapshot.Now)+time.Millisecond)); err != nil {

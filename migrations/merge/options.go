@@ -67,8 +67,8 @@ const (
 	StageInspect Stage = "inspect"        // finds collisions, and references that cannot be mapped
 	StageCopy    Stage = "copy"           // writes the rows and the map
 	StageRestore Stage = "restore"        // puts back triggers, indexes and constraints
-	StageCheck   Stage = "check"          // compares every row with its source
 	StageWait    Stage = "wait for clock" // until the target's clock has passed the last new ID
+	StageCheck   Stage = "check"          // compares every row with its source
 )
 
 // Progress says how far a stage has come, in units of its own. Total is zero if it is not known.

@@ -150,7 +150,7 @@ func (r *run) prepare(ctx context.Context) error {
 	if r.plan, err = plan.Build(r.options.request(len(journal) > 0), catalogs, r.targetTables); err != nil {
 		return refusef("%w", err)
 	}
-	r.report.Notes = r.plan.Suspects
+	r.report.Notes = append(r.report.Notes, r.plan.Notes...)
 
 	if r.earlier != nil && !r.options.Restart {
 		r.state, r.report.Resumed, r.report.Nodes = *r.earlier, true, r.earlier.nodes

@@ -44,7 +44,7 @@ type TableReport struct {
 	Key        string `json:"key"`
 	TimeColumn string `json:"time_column"`
 	// References are the other columns that were rewritten.
-	References []string `json:"references"`
+	References []string `json:"references,omitempty"`
 
 	// These count the rows whose ID does not carry their own time. The first three kinds get the earliest IDs
 	// that are above every old key, and rows from the future get the time at which the merge began.

@@ -106,49 +106,63 @@ func readState(ctx context.Context, db querier, e dialect.Engine) (*state, error
 	return s, nil
 }
 
-// statement is SQL for [bind], and its arguments.
-type statement struct {
-	sql  string
-	args []any
+// change runs a statement for [bind], and returns the number of rows that it changed.
+func change(ctx context.Context, s *engine.Session, statement string, args ...any) (int64, error) {
+	result, err := s.ExecContext(ctx, bind(s.Engine, statement), args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
-func newStatement(sql string, args ...any) statement { return statement{sql, args} }
+// transaction is a series of changes that stops at its first error. The session's end then rolls it back.
+type transaction struct {
+	session *engine.Session
+	err     error
+}
 
-func execAll(ctx context.Context, tx *kit.Tx, statements []statement) error {
-	for _, s := range statements {
-		if _, err := tx.ExecContext(ctx, bind(tx.Engine, s.sql), s.args...); err != nil {
-			return err
-		}
+func (r *run) beginTx(ctx context.Context) *transaction {
+	return &transaction{r.control, r.control.Exec(ctx, "BEGIN")}
+}
+
+func (tx *transaction) change(ctx context.Context, statement string, args ...any) (rows int64) {
+	if tx.err == nil {
+		rows, tx.err = change(ctx, tx.session, statement, args...)
 	}
-	return nil
+	return rows
+}
+
+func (tx *transaction) commit(ctx context.Context) error {
+	if tx.err != nil {
+		return tx.err
+	}
+	return tx.session.Exec(ctx, "COMMIT")
 }
 
 // recordBeginning reserves the nodes and writes the state, together or not at all.
 func (r *run) recordBeginning(ctx context.Context) error {
-	statements := []statement{
-		newStatement("DELETE FROM {merge_state}"), newStatement("DELETE FROM {merge_sources}"),
-		newStatement("DELETE FROM {merge_steps}"),
-		newStatement("INSERT INTO {merge_state} (id, format, plan_digest, began_ms, last_id, finished) "+
-			"VALUES (1, ?, ?, ?, ?, false)", format, r.state.planDigest, r.state.began.UnixMilli(), r.state.lastID),
+	snapshot, err := r.readKit(ctx)
+	if err != nil {
+		return err
 	}
-	for i, node := range r.state.nodes {
-		statements = append(statements, newStatement("INSERT INTO {merge_sources} (source, node, digest) VALUES (?, ?, ?)",
-			i+1, node, r.state.digests[i]))
+	tx := r.beginTx(ctx)
+	if err := r.reserveNodes(ctx, tx, snapshot.Now); err != nil {
+		return err
 	}
-	r.state.steps = map[step]int64{}
-	for _, s := range r.sources {
-		for _, job := range r.jobs(s) {
-			r.state.steps[job.step] = 0
-			statements = append(statements, newStatement("INSERT INTO {merge_steps} (table_name, source, kind, rows_done) "+
-				"VALUES (?, ?, ?, 0)", job.step.table, job.source, string(job.kind)))
+	for _, table := range []string{"{merge_state}", "{merge_sources}", "{merge_steps}"} {
+		tx.change(ctx, "DELETE FROM "+table)
+	}
+	tx.change(ctx, "INSERT INTO {merge_state} (id, format, plan_digest, began_ms, last_id, finished) "+
+		"VALUES (1, ?, ?, ?, ?, false)", format, r.state.planDigest, r.state.began.UnixMilli(), r.state.lastID)
+	for i, s := range r.sources {
+		tx.change(ctx, "INSERT INTO {merge_sources} (source, node, digest) VALUES (?, ?, ?)",
+			s.number, r.state.nodes[i], r.state.digests[i])
+		for _, j := range r.jobs(s) {
+			tx.change(ctx, "INSERT INTO {merge_steps} (table_name, source, kind, rows_done) VALUES (?, ?, ?, 0)",
+				j.step.table, j.source, string(j.kind))
 		}
 	}
-	return kit.InTx(ctx, r.control, r.engine, func(tx *kit.Tx) error {
-		if err := r.reserveNodes(ctx, tx); err != nil {
-			return err
-		}
-		return execAll(ctx, tx, statements)
-	})
+	return tx.commit(ctx)
 }
 
 // discardEarlier deletes what an earlier merge wrote. That merge first stops being one that can be resumed.
@@ -157,8 +171,13 @@ func (r *run) discardEarlier(ctx context.Context) error {
 	for _, def := range r.affected() {
 		tables = append(tables, def.SQL)
 	}
-	if err := r.control.Exec(ctx, bind(r.engine, "UPDATE {merge_state} SET plan_digest = '', finished = false")); err != nil {
+	if _, err := change(ctx, r.control, "UPDATE {merge_state} SET plan_digest = '', finished = false"); err != nil {
 		return err
 	}
 	return r.control.Empty(ctx, tables)
+}
+
+func (r *run) recordFinish(ctx context.Context) error {
+	_, err := change(ctx, r.control, "UPDATE {merge_state} SET finished = true")
+	return err
 }

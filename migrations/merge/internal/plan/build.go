@@ -89,7 +89,12 @@ func (b *builder) chooseTables() {
 		if skip[name] && shared[name] {
 			b.problems.Add(name.String(), "is named by both --skip and --shared", "choose one")
 		}
-		if skip[name] || !slices.ContainsFunc(b.sources, func(c catalog) bool { return c[name] != nil }) {
+		if skip[name] {
+			continue
+		}
+		if !slices.ContainsFunc(b.sources, func(c catalog) bool { return c[name] != nil }) {
+			b.plan.Notes = append(b.plan.Notes,
+				name.String()+" is left alone: no source has it, or their accounts may not see it")
 			continue
 		}
 		def := b.target[name]

@@ -36,8 +36,8 @@ type Sentinel struct {
 // Plan is the tables to merge, in order of name.
 type Plan struct {
 	Tables []*Table
-	// Suspects describes the columns that look like references and will be copied as they are.
-	Suspects []string
+	// Notes point out what is left as it is, and perhaps should not be.
+	Notes []string
 }
 
 // Table is a table to merge.

@@ -277,7 +277,7 @@ func (b *builder) findSuspects() {
 			if suspect.Parent == (model.Name{}) {
 				flag = "--poly"
 			}
-			b.plan.Suspects = append(b.plan.Suspects,
+			b.plan.Notes = append(b.plan.Notes,
 				display(suspect.Column)+" looks like a reference, but keeps its old values; if it is one, pass "+flag)
 		}
 	}

@@ -1,0 +1,39 @@
+package merge_test
+
+import (
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations/merge"
+)
+
+// These are the records that format 1 leaves when it is killed after one step. Every release must resume from them.
+func TestAMergeInFormatOneResumes(t *testing.T) {
+	t.Parallel()
+	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {
+		f := newFleet(t, target, 1, `
+			CREATE TABLE users (id {key} PRIMARY KEY, kind varchar(9), friend {ref}, created_at {time});`, `
+			INSERT INTO users VALUES (1, 'User', 2, '2024-01-01'), (2, 'User', 0, '2030-01-01');`)
+		f.target.Script(t, `
+			INSERT INTO `+f.kit("merge_state")+` VALUES
+				(1, 1, '5f53a98dbc407b4b5c428a0eb824eb4f68043c380a073f97a746b372fd9b5c01', 1735689600000, 1874244142498840575, false);
+			INSERT INTO `+f.kit("merge_sources")+` VALUES
+				(1, 12, '247a9e117fd6525e982f7df4d2e3601a395b3014e92883b0b029d39d2850b8b1');
+			INSERT INTO `+f.kit("merge_steps")+` VALUES ('users', 1, 'rows', 0), ('users', 1, 'map', 1);
+			INSERT INTO `+f.kit("id_map")+` VALUES (1, 'users', 1, 1741610183685095424);
+			INSERT INTO `+f.kit("merge_journal")+` VALUES
+				(1, 'index', 'by_kind', '', '', 'CREATE INDEX by_kind ON users (kind)');`)
+		report := f.merge(t, merge.Options{
+			Refs:      []merge.Ref{{Child: "users.friend", TypeColumn: "kind", TypeValue: "User", Parent: "users"}},
+			Sentinels: []merge.Sentinel{{Column: "users.friend", Value: 0}},
+		})
+		equal(t, report.Resumed, true)
+		equal(t, testdb.Column[int64](t, f.target, "SELECT friend FROM users ORDER BY id"), []int64{1874244142494695424, 0})
+		if _, err := f.target.ExecContext(t.Context(), "CREATE INDEX by_kind ON users (kind)"); err == nil {
+			t.Error("the journal was not restored")
+		}
+
+		f.target.Must(t, "UPDATE "+f.kit("merge_state")+" SET format = 2")
+		f.fails(t, merge.Options{}, merge.ErrRefused, "a later snowkey")
+	})
+}

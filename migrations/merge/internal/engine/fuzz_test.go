@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"bytes"
+	"testing"
+	"unicode/utf8"
+)
+
+func FuzzCopyRowsRoundTrip(f *testing.F) {
+	f.Add([]byte(`\N`), []byte("a\tb\n\\"))
+	f.Add([]byte{}, []byte("\b\v\f\r"))
+	f.Fuzz(func(t *testing.T, a, b []byte) {
+		want := Row{append([]byte{}, a...), nil, append([]byte{}, b...)}
+		decoder := copyDecoder{visit: func(got Row) error {
+			for i := range want {
+				if len(got) != len(want) || !bytes.Equal(got[i], want[i]) || (got[i] == nil) != (want[i] == nil) {
+					t.Fatalf("%q came back as %q", want, got)
+				}
+			}
+			return nil
+		}}
+		if _, err := decoder.Write(appendCopyRow(nil, want)); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func FuzzNamesRoundTrip(f *testing.F) {
+	f.Add("public", "a.b")
+	f.Add(`a"."b`, "`")
+	f.Fuzz(func(t *testing.T, schema, table string) {
+		if schema == "" || !utf8.ValidString(schema) || !utf8.ValidString(table) {
+			t.Skip()
+		}
+		if name := (Name{schema, table}); ParseName(name.String()) != name {
+			t.Fatalf("%#v came back as %#v", name, ParseName(name.String()))
+		}
+	})
+}
+
+func TestTheNamesInTheMapAreFrozen(t *testing.T) {
+	for name, want := range map[Name]string{
+		{"public", "orders"}: "orders", {"", "Customer Profiles"}: "Customer Profiles",
+		{"billing", "invoices"}: "billing.invoices", {"public", "billing.invoices"}: `"billing.invoices"`,
+	} {
+		if got := name.String(); got != want {
+			t.Errorf("%#v is stored as %s, want %s", name, got, want)
+		}
+	}
+}
