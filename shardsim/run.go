@@ -14,7 +14,7 @@ import (
 //
 // It makes schemas, databases or a directory whose names begin with snowkey_sim_, and touches nothing else. It
 // removes them before it returns, also when it fails or ctx is cancelled. Its memory does not grow with the
-// rows, but for a bit a row and a few bytes an index page.
+// rows, but for one bit a row and, with LeafMaps, an entry for each leaf of one shard.
 func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
