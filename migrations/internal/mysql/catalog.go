@@ -42,7 +42,7 @@ type column struct {
 	name, dataType, fullType string
 	charset, collation       string
 	nullable, autoIncrement  bool
-	invisible                bool
+	invisible, autoUpdated   bool
 	expression               string // of a generated column
 }
 
@@ -141,7 +141,7 @@ func (t trigger) requiresID() bool { return strings.HasPrefix(t.name, requirePre
 func (c *catalog) outline() model.Schema {
 	var schema model.Schema
 	for _, t := range c.tables {
-		outline := model.Table{Name: model.Name{Table: t.name}, Visible: true}
+		outline := model.Table{Name: model.Name{Table: t.name}, Visible: true, Managed: t.belongsToGoose()}
 		if i := slices.IndexFunc(t.indexes, func(x index) bool { return x.name == "PRIMARY" }); i >= 0 {
 			for _, part := range t.indexes[i].parts {
 				outline.PrimaryKey = append(outline.PrimaryKey, part.column)
@@ -165,6 +165,12 @@ func (c *catalog) outline() model.Schema {
 		}
 	}
 	return schema
+}
+
+// belongsToGoose recognises goose's version table, under any name.
+func (t *table) belongsToGoose() bool {
+	return slices.Equal(mapped(t.columns, func(c column) string { return c.name }),
+		[]string{"id", "version_id", "is_applied", "tstamp"})
 }
 
 func (t *table) source(col column, primaryKey []string) model.Source {

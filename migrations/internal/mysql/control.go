@@ -38,6 +38,13 @@ func (e Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (fu
 	if !locked.Bool {
 		return nil, engine.ErrBusy
 	}
+	// goose creates its table and writes the first row in two commits, and cannot go on if it died between them.
+	versions := own(m.ID, versionTable)
+	err = execute(ctx, conn, "INSERT INTO "+versions+" (version_id, is_applied) SELECT 0, TRUE FROM DUAL "+
+		"WHERE NOT EXISTS (SELECT 1 FROM "+versions+")", "COMMIT")
+	if err != nil && !isAbsent(err) {
+		return nil, errors.Join(err, execute(ctx, conn, releaseLocks(m.ID)))
+	}
 	return func(ctx context.Context) error {
 		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL")
 		if err == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
 
@@ -23,9 +24,13 @@ func (s *scope) hazards() []plan.Hazard {
 		}
 	}
 
+	deadlock := "1213"
+	if s.catalog.product == dialect.MariaDB {
+		deadlock += ", or 1467 on an AUTO_INCREMENT lock"
+	}
 	add(plan.RetryableErrors, mapped(s.rebuilt(), (*table).String), "While these tables are copied and swapped, a "+
-		"transaction that uses them may fail with a deadlock (1213) or a lock timeout (1205). The application must "+
-		"roll it back and run it again.")
+		"transaction that uses them may fail with a deadlock ("+deadlock+") or a lock timeout (1205). The application "+
+		"must roll it back and run it again.")
 	if len(s.rounds) > 1 {
 		add(plan.SecondCopy, mapped(s.rounds[1], (*table).String), "MySQL cannot give a check its name back without "+
 			"copying its table, so these tables are copied and swapped a second time, online.")
@@ -46,7 +51,8 @@ func (s *scope) hazards() []plan.Hazard {
 	if len(counted) > 0 {
 		add(plan.LastInsertID, slices.Concat(counted, s.programsWhere(usesLastInsertID)), "After the switch, SQL's "+
 			"LAST_INSERT_ID() does not return the new key, and the IDs of a multi-row insert cannot be worked out from "+
-			"the first. The driver's LastInsertId is right for a single row.")
+			"the first. The driver's LastInsertId is right for INSERT ... VALUES of one row, and 0 for "+
+			"INSERT ... SELECT.")
 	}
 	if len(keys) > 0 {
 		add(plan.IntegerFunctions, slices.Concat(s.programsWhere(s.mayNarrow), s.narrowExpressions()),
@@ -136,7 +142,7 @@ func (s *scope) notes() []string {
 			notes = append(notes, t.String()+" has nothing to widen, but is copied too since it points at a table that is")
 		}
 		for _, tr := range t.triggers {
-			if strings.ReplaceAll(forGoose(tr.body, tr.session.sqlMode), "/*!*/", "") != tr.body {
+			if strings.ReplaceAll(forGoose(tr.body, tr.session.sqlMode), invisibleComment, "") != tr.body {
 				notes = append(notes, "trigger "+display(tr.name)+" keeps its meaning, but some line breaks in its body "+
 					"are respelled so that goose can read them")
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	driver "github.com/go-sql-driver/mysql"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/snowkey-go/snowkey/internal/testdb"
@@ -15,7 +16,10 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/schema"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) {
+	_ = driver.SetLogger(&driver.NopLogger{}) // it would report each cut connection; only nil is refused
+	testdb.Main(m)
+}
 
 var (
 	allOnline   = migrations.PlanOptions{All: true, Strategy: migrations.Online}

@@ -14,6 +14,9 @@ const (
 	symbol
 )
 
+// invisibleComment is an empty version comment, which the server leaves out of what it stores.
+const invisibleComment = "/*!*/"
+
 // token is a piece of SQL. The tokens of any input, joined, give it back.
 type token struct {
 	kind  tokenKind
@@ -66,6 +69,8 @@ func scan(s, sqlMode string) (kind tokenKind, length int) {
 		return text, quotedLength(s, !hasMode(sqlMode, "NO_BACKSLASH_ESCAPES"))
 	case c == '#', strings.HasPrefix(s, "--") && (len(s) == 2 || s[2] <= ' '):
 		return lineComment, runLength(s, func(c byte) bool { return c != '\n' })
+	case strings.HasPrefix(s, invisibleComment):
+		return space, len(invisibleComment)
 	case strings.HasPrefix(s, "/*!"):
 		return space, 3 + runLength(s[3:], func(c byte) bool { return '0' <= c && c <= '9' })
 	case strings.HasPrefix(s, "/*"):
@@ -126,8 +131,8 @@ func forGoose(sql, sqlMode string) string {
 				out.WriteString(t.raw[:1] + " " + t.raw[:1])
 			case t.kind == blockComment:
 				out.WriteString("* ")
-			default: // the server leaves an empty version comment out of what it stores
-				out.WriteString("/*!*/")
+			default:
+				out.WriteString(invisibleComment)
 			}
 		}
 	}

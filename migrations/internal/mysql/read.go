@@ -76,11 +76,11 @@ func (r reader) readColumns(ctx context.Context) error {
 	return r.each(ctx, `
 		SELECT table_name, column_name, data_type, column_type, COALESCE(character_set_name, ''),
 			COALESCE(collation_name, ''), is_nullable = 'YES', extra LIKE '%auto_increment%',
-			extra LIKE '%INVISIBLE%', COALESCE(generation_expression, '')
+			extra LIKE '%INVISIBLE%', LOWER(extra) LIKE '%on update%', COALESCE(generation_expression, '')
 		FROM information_schema.columns WHERE table_schema = DATABASE() ORDER BY ordinal_position`,
 		[]any{
 			&name, &c.name, &c.dataType, &c.fullType, &c.charset, &c.collation, &c.nullable, &c.autoIncrement,
-			&c.invisible, &c.expression,
+			&c.invisible, &c.autoUpdated, &c.expression,
 		}, func() {
 			if t := r.table(name); t != nil {
 				t.columns = append(t.columns, c)
@@ -168,7 +168,8 @@ func (r reader) readTriggers(ctx context.Context) error {
 	return r.each(ctx, `
 		SELECT event_object_table, trigger_name, action_timing, event_manipulation, definer, action_statement,
 			sql_mode, character_set_client, collation_connection,
-			CAST(database_collation AS BINARY) <> CAST(@@collation_database AS BINARY)
+			CAST(database_collation AS BINARY) <> (
+				SELECT CAST(default_collation_name AS BINARY) FROM information_schema.schemata WHERE schema_name = DATABASE())
 		FROM information_schema.triggers WHERE trigger_schema = DATABASE()
 		ORDER BY CAST(action_timing AS BINARY) DESC, CAST(event_manipulation AS BINARY), action_order`,
 		[]any{

@@ -118,7 +118,8 @@ func (s *script) createTrigger(comment string, t newTrigger) {
 	}
 	sql.WriteString("\n" + t.body)
 	if strings.HasSuffix(t.body, ";") {
-		sql.WriteString("/*!*/") // MySQL keeps the semicolon of a trigger made in a batch, but trims one that ends a query
+		// MySQL keeps the semicolon of a trigger that was made in a batch, but trims one that ends a query.
+		sql.WriteString(invisibleComment)
 	}
 	statement := forGoose(sql.String(), t.session.sqlMode)
 

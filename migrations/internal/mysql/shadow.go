@@ -20,6 +20,7 @@ type shadow struct {
 	PointsOutside         bool
 
 	Stored, Key []string
+	AutoUpdated []string // the columns that have ON UPDATE CURRENT_TIMESTAMP
 	Cursor      []cursorColumn
 	Hint        string
 	descending  bool
@@ -47,6 +48,9 @@ func (b *builder) newShadow(t *table, number int) *shadow {
 	for _, c := range t.columns {
 		if s.HasCounter = s.HasCounter || c.autoIncrement; c.expression == "" {
 			s.Stored = append(s.Stored, quote(c.name))
+		}
+		if c.autoUpdated {
+			s.AutoUpdated = append(s.AutoUpdated, quote(c.name))
 		}
 	}
 	for _, part := range walked.parts {
@@ -164,6 +168,8 @@ func (s *shadow) Same() string {
 	for _, c := range s.table.columns {
 		switch name := quote(c.name); {
 		case c.expression != "":
+		case c.dataType == "enum": // the error value reads as '', and so may a member
+			terms = append(terms, fmt.Sprintf("n.%[1]s + 0 <=> o.%[1]s + 0", name))
 		case !slices.Contains(exactTypes, c.dataType):
 			terms = append(terms, fmt.Sprintf("CAST(n.%[1]s AS BINARY) <=> CAST(o.%[1]s AS BINARY)", name))
 		case !slices.Contains(s.Key, name):

@@ -1,16 +1,16 @@
 {{define "pace"}}
 BEGIN
     DECLARE took_us BIGINT DEFAULT GREATEST(TIMESTAMPDIFF(MICROSECOND, began, NOW(6)), 1);
-    DECLARE target_ms, rest_ms, held BIGINT;
-    pause: LOOP
-        SELECT c.batch_ms, c.pause_ms, c.held_until > NOW(6) INTO target_ms, rest_ms, held FROM snowkey_ID_control AS c;
+    DECLARE target_ms, rest_us BIGINT;
+    REPEAT
+        SELECT c.batch_ms,
+            IF(c.held_until > NOW(6), 100000, took_us + c.pause_ms * 1000 - TIMESTAMPDIFF(MICROSECOND, began, NOW(6)))
+        INTO target_ms, rest_us FROM snowkey_ID_control AS c;
         -- A result ends the CALL if its client is gone.
-        SELECT SLEEP(IF(held, 100, rest_ms) / 1000) AS paused;
-        IF held IS NOT TRUE THEN
-            LEAVE pause;
-        END IF;
-    END LOOP;
-    SET size = GREATEST(LEAST(size * target_ms * 1000 DIV took_us, size * 2, 200000), 1);
+        SELECT SLEEP(LEAST(GREATEST(rest_us, 0), 100000) / 1000000) AS paused;
+    UNTIL rest_us <= 0 END REPEAT;
+    -- Below 50 rows the time is mostly the commit's, and a smaller batch would be no quicker.
+    SET size = LEAST(GREATEST(size * target_ms * 1000 DIV took_us, 50), size * 2, 200000);
 END
 {{end}}
 
@@ -75,7 +75,7 @@ walk: BEGIN
                 IF task = 'prove' THEN
                     RESIGNAL;
                 END IF;
-                SET size = GREATEST(size DIV 2, 1);
+                SET size = GREATEST(size DIV 2, 1){{if mariadb}}, SESSION innodb_lock_wait_timeout = 1{{end}};
                 CALL snowkey_ID_back_off(IF(size < 16, since, NOW(6)));
             END;
             IF task <> 'prove' THEN
@@ -85,7 +85,7 @@ walk: BEGIN
             IF task = 'copy' AND size >= 16 THEN
                 -- A batch that waited for a row while it held others would deadlock with the application.
                 {{- if mariadb}}
-                SET STATEMENT innodb_lock_wait_timeout = 0 FOR
+                SET SESSION innodb_lock_wait_timeout = 0;
                 {{- end}}
                 {{template "find batch" .}} {{if mariadb}}LOCK IN SHARE MODE{{else}}FOR SHARE NOWAIT{{end}};
             ELSE
@@ -127,8 +127,11 @@ walk: BEGIN
                 INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
                 SELECT {{each "o.$" ", " .Stored}} FROM {{.Original}} AS o {{.Hint}}
                 WHERE {{.Between "o" "to"}} LOCK IN SHARE MODE
-                {{template "keep existing" .}};
+                ON DUPLICATE KEY UPDATE {{.Shadow}}.{{index .Stored 0}} = {{.Shadow}}.{{index .Stored 0}};
             END IF;
+            {{- if mariadb}}
+            SET SESSION innodb_lock_wait_timeout = 1;
+            {{- end}}
             IF task = 'copy' THEN
                 UPDATE snowkey_ID_progress AS p
                 SET {{range $i, $c := .Cursor}}{{if $i}}, {{end}}p.key{{.N}} = to{{.N}}{{end}} WHERE p.number = {{.Number}};

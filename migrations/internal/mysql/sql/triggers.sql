@@ -13,17 +13,12 @@ DECLARE complete BOOL;
 {{- end}}
 
 {{define "mirror old row" -}}
--- A search for a row that is not there yet would lock the gap into which the copy writes.
+-- Bring the row over if it is not there yet: a search in vain would lock the gap into which the copy writes.
     BEGIN
-        DECLARE EXIT HANDLER FOR 1264, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
+        DECLARE EXIT HANDLER FOR 1062, 1264, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
         INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
-        VALUES ({{each "OLD.$" ", " .Stored}})
-        {{template "keep existing" .}};
+        VALUES ({{each "OLD.$" ", " .Stored}});
     END;
-{{- end}}
-
-{{define "keep existing" -}}
-ON DUPLICATE KEY UPDATE {{.Shadow}}.{{index .Stored 0}} = {{.Shadow}}.{{index .Stored 0}}
 {{- end}}
 
 {{define "mirror INSERT"}}
@@ -35,8 +30,20 @@ END
 {{end}}
 
 {{define "mirror UPDATE"}}
-BEGIN
+mirror: BEGIN
+    {{- if .AutoUpdated}}
+    DECLARE written BOOL;
+    {{- end}}
     {{template "mirror handlers"}}
+    {{- if .AutoUpdated}}
+    -- After an update that changes nothing, NEW may hold a timestamp that the row never got. The comparison is not
+    -- in the WHERE, where MariaDB gets fractions of a second wrong.
+    SELECT {{each "o.$ <=> NEW.$" " AND " .AutoUpdated}} INTO written FROM {{.Original}} AS o
+    WHERE {{each "o.$ = NEW.$" " AND " .Key}} LOCK IN SHARE MODE;
+    IF NOT written THEN
+        LEAVE mirror;
+    END IF;
+    {{- end}}
     {{template "mirror old row" .}}
     UPDATE {{.Shadow}} AS n SET {{each "n.$ = NEW.$" ", " .Stored}}
     WHERE {{each "n.$ = OLD.$" " AND " .Key}};

@@ -1,0 +1,149 @@
+// Package migratemysql times snowkey migrate on MySQL and MariaDB beside pt-online-schema-change.
+package migratemysql
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/snowkey-go/snowkey/benchmarks/internal/ratio"
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+const million = 1_000_000
+
+// bench is a durable server with its binary log on and room for the table in memory, and the command.
+type bench struct {
+	*testing.B
+	db      *testdb.DB
+	server  *testserver.Server
+	snowkey string
+}
+
+func each(b *testing.B, run func(bench)) {
+	b.Helper()
+	snowkey := filepath.Join(b.TempDir(), "snowkey")
+	mustRun(b, exec.CommandContext(b.Context(), "go", "build", "-C", "../..", "-o", snowkey, "./cmd/snowkey"))
+	for _, target := range testdb.MySQLFamily {
+		b.Run(string(target), func(b *testing.B) {
+			redo := "innodb-redo-log-capacity=1G"
+			if target == testserver.MariaDB {
+				redo = "innodb-log-file-size=1G"
+			}
+			db, server := testdb.Private(b, target, testserver.Options{
+				Durable: true, Settings: []string{"log-bin=binlog", "binlog-format=ROW", "innodb-buffer-pool-size=3G", redo},
+			})
+			mustRun(b, exec.CommandContext(b.Context(), snowkey, "init", "--dsn", db.URL(), "--nodes", "0-15"))
+			run(bench{b, db, server, snowkey})
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func mustRun(b *testing.B, cmd *exec.Cmd) {
+	b.Helper()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		b.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+}
+
+// load makes a table with one secondary index, whose order is unlike the key's.
+func (b bench) load(rows int) {
+	b.db.Script(b, fmt.Sprintf(`
+		SET sql_log_bin = 0;
+		DROP TABLE IF EXISTS orders;
+		CREATE TABLE orders (
+			id INT AUTO_INCREMENT PRIMARY KEY, customer INT NOT NULL, total DECIMAL(12, 2) NOT NULL,
+			note VARCHAR(40) NOT NULL, created_at DATETIME NOT NULL
+		);
+		CREATE TABLE numbers (n INT PRIMARY KEY);
+		INSERT INTO numbers
+		WITH RECURSIVE number (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM number WHERE n < 999) SELECT n FROM number;`))
+	for first := 0; first < rows; first += million {
+		b.db.Script(b, fmt.Sprintf(`
+			SET sql_log_bin = 0;
+			INSERT INTO orders
+			SELECT id, id * 7919 %% 100003, id %% 50000 / 100, CONCAT('order number ', id), '2024-01-01' + INTERVAL id SECOND
+			FROM (SELECT %d + 1 + a.n * 1000 + b.n AS id FROM numbers a STRAIGHT_JOIN numbers b ORDER BY 1 LIMIT %d) ids`,
+			first, million))
+	}
+	b.db.Script(b, "DROP TABLE numbers; CREATE INDEX by_customer ON orders (customer); ANALYZE TABLE orders")
+	// Nobody is to pay for writing the load out.
+	b.db.Script(b, "FLUSH TABLES orders FOR EXPORT; UNLOCK TABLES")
+}
+
+func (b bench) checkWidened(rows int) {
+	create := testdb.Value[string](b, b.db, `SELECT data_type FROM information_schema.columns
+		WHERE table_schema = DATABASE() AND table_name = 'orders' AND column_name = 'id'`)
+	if count := testdb.Value[int](b, b.db, "SELECT COUNT(*) FROM orders"); create != "bigint" || count != rows {
+		b.Fatalf("the table has %d rows and a key of type %s", count, create)
+	}
+}
+
+// migrate times the two commands from start to end, and returns the peak memory of the second in MiB.
+func (b bench) migrate(rows int) (took time.Duration, peakMiB float64) {
+	b.load(rows)
+	dir := b.TempDir()
+	up := exec.CommandContext(b.Context(), b.snowkey, "migrate", "up", "--dsn", b.db.URL(), "--dir", dir)
+	took = ratio.Timed(func() {
+		mustRun(b.B, exec.CommandContext(b.Context(), b.snowkey, "migrate", "plan", "--dsn", b.db.URL(),
+			"--table", "orders", "--out", dir, "--strategy", "online", "--allow", "all"))
+		mustRun(b.B, up)
+	})
+	b.checkWidened(rows)
+	return took, float64(up.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+}
+
+const widen = "MODIFY id BIGINT NOT NULL AUTO_INCREMENT"
+
+func (b bench) percona(toolkit testserver.Installation) time.Duration {
+	b.load(million)
+	cmd := toolkit.Command(b.Context(), "pt-online-schema-change", "--no-version-check", "--recursion-method=none",
+		"--alter", widen, "--execute",
+		fmt.Sprintf("h=127.0.0.1,P=%d,u=root,D=%s,t=orders", b.server.Port, b.db.DSN.Database()))
+	modules, _ := filepath.Glob(filepath.Join(toolkit.Root, "usr/lib/*/perl*/5*"))
+	shared, _ := filepath.Glob(filepath.Join(toolkit.Root, "usr/share/perl*"))
+	cmd.Env = append(cmd.Env, "PERL5LIB="+strings.Join(append(modules, shared...), ":"))
+	defer b.checkWidened(million)
+	return ratio.Timed(func() { mustRun(b.B, cmd) })
+}
+
+// BenchmarkMillionRows includes snowkey's planning, its comparison of every row and its switch. The peer has none.
+func BenchmarkMillionRows(b *testing.B) {
+	toolkit := testdb.Require(b, testserver.Program{Name: "percona-toolkit", Debian: []string{"percona-toolkit"}})
+	rounds := 3
+	if testing.Short() {
+		rounds = 1
+	}
+	each(b, func(b bench) {
+		timings := ratio.Measure(rounds,
+			func() time.Duration { took, _ := b.migrate(million); return took },
+			func() time.Duration { return b.percona(toolkit) })
+		b.ReportMetric(timings[0].Median().Seconds(), "snowkey-s")
+		b.ReportMetric(timings[1].Median().Seconds(), "pt-osc-s")
+		b.ReportMetric(timings[0].Over(timings[1]), "x-pt-osc")
+	})
+}
+
+// BenchmarkTenMillionRows reports the time for each row, and the command's memory, against those at a million.
+func BenchmarkTenMillionRows(b *testing.B) {
+	if os.Getenv("SNOWKEY_BENCH_LARGE") != "1" {
+		b.Skip("set SNOWKEY_BENCH_LARGE=1")
+	}
+	each(b, func(b bench) {
+		small, smallPeak := b.migrate(million)
+		large, largePeak := b.migrate(10 * million)
+		b.ReportMetric(large.Seconds(), "snowkey-s")
+		b.ReportMetric(large.Seconds()/small.Seconds()/10, "x-time/row")
+		b.ReportMetric(smallPeak, "MiB-at-1M")
+		b.ReportMetric(largePeak, "MiB-at-10M")
+	})
+}

@@ -1,0 +1,125 @@
+package mysql_test
+
+import (
+	"io"
+	"net"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/snowkey-go/snowkey/internal/dsn"
+	"github.com/snowkey-go/snowkey/internal/testdb"
+)
+
+// cutter is a proxy that cuts the connection once at each place in a migration. A place is a kind of statement
+// after another kind, so the tenth table's triggers are not cut again.
+type cutter struct {
+	// quiet lets the statement's answer through first, so that database/sql reconnects and reports nothing.
+	// Otherwise the client never learns whether the statement ran.
+	quiet bool
+	onCut func()
+
+	mu       sync.Mutex
+	previous string
+	places   map[string]bool
+}
+
+var (
+	isMigrationStatement = regexp.MustCompile(`^(CALL|CREATE|DROP|LOCK|UNLOCK|UPDATE|INSERT|ALTER|SET NAMES|DO )`)
+	particulars          = regexp.MustCompile("(?s)`[^`]*`|'[^']*'|[0-9]+|\n.*|(DROP PROCEDURE) .*")
+)
+
+func (c *cutter) cutsAt(statement string) bool {
+	// The stock command cannot recover from a version table that it left empty.
+	if !isMigrationStatement.MatchString(statement) || c.quiet && strings.Contains(statement, "is_applied boolean") {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kind := particulars.ReplaceAllString(statement, "$1")
+	place := c.previous + " | " + kind
+	if strings.HasPrefix(kind, "DROP PROCEDURE") || strings.HasPrefix(kind, "SET NAMES") {
+		place = strings.Join(strings.Fields(c.previous + " .")[:1], "") + " | " + kind
+	}
+	isNew := !c.places[place]
+	c.previous, c.places[place] = kind, true
+	return isNew
+}
+
+func (c *cutter) cuts() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.places)
+}
+
+// listen returns the DSN of the database by way of the proxy.
+func (c *cutter) listen(t *testing.T, db *testdb.DB) dsn.DSN {
+	t.Helper()
+	c.places = map[string]bool{}
+	config, err := driver.ParseDSN(db.URL())
+	must(t, err)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func(address string) {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if server, err := new(net.Dialer).DialContext(t.Context(), "tcp", address); err == nil {
+				go c.relay(client, server)
+			}
+		}
+	}(config.Addr)
+	config.Addr = listener.Addr().String()
+	proxied, err := dsn.Parse(config.FormatDSN())
+	must(t, err)
+	return proxied
+}
+
+func (c *cutter) relay(client, server net.Conn) {
+	defer client.Close()
+	defer server.Close()
+	last := make(chan struct{}, 1)
+	go func() {
+		defer client.Close()
+		defer server.Close()
+		for packet := readPacket(server); packet != nil; packet = readPacket(server) {
+			const ok = 0
+			if len(last) > 0 && packet[4] == ok && len(packet) >= 11 {
+				// One byte more in the same write makes the driver notice before it sends its next statement.
+				_, _ = client.Write(append(packet, 0))
+				return
+			}
+			_, _ = client.Write(packet)
+		}
+	}()
+	for packet := readPacket(client); packet != nil; packet = readPacket(client) {
+		const query = 3
+		cut := packet[3] == 0 && packet[4] == query && c.cutsAt(string(packet[5:]))
+		if cut && c.quiet {
+			last <- struct{}{}
+		}
+		if cut && !c.quiet {
+			_ = client.Close()
+		}
+		_, _ = server.Write(packet)
+		if cut && !c.quiet {
+			c.onCut()
+			return
+		}
+	}
+}
+
+// readPacket returns a packet of the MySQL protocol with its header, or nil.
+func readPacket(conn net.Conn) []byte {
+	header := make([]byte, 4)
+	if _, err := io.ReadFull(conn, header); err != nil {
+		return nil
+	}
+	packet := append(header, make([]byte, int(header[0])|int(header[1])<<8|int(header[2])<<16)...)
+	if _, err := io.ReadFull(conn, packet[4:]); err != nil {
+		return nil
+	}
+	return packet
+}

@@ -1,0 +1,123 @@
+package mysql_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+// inSmallBatches leaves the writers time to work on both sides of the cursor.
+var inSmallBatches = migrations.RunOptions{BatchTime: 10 * time.Millisecond, Pause: time.Millisecond}
+
+func TestUnderWriters(t *testing.T) {
+	t.Parallel()
+	each(t, testdata(t, "ledger.sql"), func(t *testing.T, db *testdb.DB) {
+		before := definitions(t, db)
+		m := write(t, db, allOnline)
+		writers := startWriters(t, db, 5*time.Millisecond)
+		must(t, <-m.start(t, db, inSmallBatches))
+		writers.verify(t)
+		wantOnlyWidened(t, before, definitions(t, db))
+		wantFinished(t, db)
+		if testdb.Value[int64](t, db, "SELECT MAX(id) FROM audit") < 1<<53 {
+			t.Error("the writers made no Snowflake")
+		}
+	})
+}
+
+func TestDownUnderWriters(t *testing.T) {
+	t.Parallel()
+	each(t, testdata(t, "ledger.sql"), func(t *testing.T, db *testdb.DB) {
+		before := definitions(t, db)
+		m := write(t, db, allOnline)
+		writers := startWriters(t, db, 20*time.Millisecond)
+		undo := func(from string) {
+			t.Helper()
+			m.down(t, db)
+			same(t, "the schema after down from "+from, before, definitions(t, db))
+			same(t, "what is left after down from "+from, nil, leftovers(t, db))
+		}
+		for _, phase := range []migrations.Phase{migrations.Check, migrations.Expand, migrations.Verify} {
+			m.up(t, db, phase)
+			undo(string(phase))
+		}
+
+		ctx, cancel := context.WithCancel(t.Context())
+		options := migrations.RunOptions{Pause: time.Second, Progress: func(p migrations.Progress) {
+			if p.Phase == migrations.Copy && p.Done > 0 {
+				cancel()
+			}
+		}}
+		if err := migrations.Up(ctx, db.DB, m.dir, options); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v from a cancelled run", err)
+		}
+		await(t, "the copy to stop", func() bool { return !m.status(t, db).Running })
+		undo("the middle of the copy")
+
+		m.up(t, db, migrations.Swap)
+		wantRefusal(t, m.tryDown(t, db), "one way")
+		m.up(t, db, "")
+		writers.verify(t)
+	})
+}
+
+const twoTables = `
+	CREATE TABLE parents (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(10), weight FLOAT);
+	CREATE TABLE children (id INT PRIMARY KEY, parent_id INT, CONSTRAINT up FOREIGN KEY (parent_id) REFERENCES parents (id));
+	INSERT INTO parents VALUES (1, 'a', 1.0000001), (2, NULL, 2), (3, 'c', 3);
+	INSERT INTO children VALUES (1, 1), (2, NULL);`
+
+// begin opens a transaction, and runs a statement in it.
+func begin(t *testing.T, db *testdb.DB, statement string) *sql.Tx {
+	t.Helper()
+	tx, err := db.BeginTx(t.Context(), nil)
+	must(t, err)
+	_, err = tx.ExecContext(t.Context(), statement)
+	must(t, err)
+	return tx
+}
+
+func TestLongTransactionDelaysOnlyTheMigration(t *testing.T) {
+	t.Parallel()
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		m.up(t, db, migrations.Expand)
+
+		// A trigger cannot be created while this is open. The runner gives up when it is told to.
+		long := begin(t, db, "UPDATE parents SET name = 'held' WHERE id = 3")
+		err := <-m.start(t, db, migrations.RunOptions{LockWait: time.Millisecond})
+		wantError(t, err, "copy: ", "ock")
+		must(t, long.Commit())
+		must(t, <-m.start(t, db, migrations.RunOptions{To: migrations.Verify, LockWait: time.Hour}))
+
+		long = begin(t, db, "SELECT * FROM parents")
+		result := m.start(t, db, migrations.RunOptions{})
+		await(t, "the swap to wait", func() bool { return strings.Contains(m.status(t, db).Progress.Waiting, "lock") })
+		db.Must(t, "INSERT INTO parents (id) VALUES (4)") // this would never return if the RENAME kept its place
+		wantError(t, m.try(t, db, ""), "another migration is running")
+		same(t, "the next phase", migrations.Swap, m.status(t, db).Progress.Phase)
+		must(t, long.Commit())
+		must(t, <-result)
+		same(t, "the rows", 4, testdb.Value[int](t, db, "SELECT COUNT(*) FROM parents"))
+	})
+}
+
+func TestTransactionOlderThanTheShadowsGetsALockTimeout(t *testing.T) {
+	t.Parallel()
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		old := begin(t, db, "SELECT * FROM snowkey_migrations")
+		m.up(t, db, migrations.Copy)
+		_, err := old.ExecContext(t.Context(), "UPDATE parents SET name = 'late' WHERE id = 1")
+		wantError(t, err, "Error 1205", "try restarting transaction")
+		must(t, old.Commit())
+		m.up(t, db, "")
+		same(t, "the name", "a", testdb.Value[string](t, db, "SELECT name FROM parents WHERE id = 1"))
+	})
+}

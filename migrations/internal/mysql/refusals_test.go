@@ -1,0 +1,170 @@
+package mysql_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+func TestPlanRefusesByName(t *testing.T) {
+	t.Parallel()
+	const key = "id INT AUTO_INCREMENT PRIMARY KEY"
+	cases := []struct {
+		table, script, want string
+		only                dialect.Engine
+	}{
+		{"huge", `(id SERIAL PRIMARY KEY) SELECT 9223372036854775808 AS id`, "huge.id holds 9223372036854775808", ""},
+		{"late", `(id BIGINT AUTO_INCREMENT PRIMARY KEY) SELECT 1 << 62 AS id`, "above today's Snowflakes", ""},
+		{"padded", `(id INT ZEROFILL AUTO_INCREMENT PRIMARY KEY)`, "padded.id is ZEROFILL", ""},
+		{"isam", `(` + key + `) ENGINE = MyISAM`, "isam uses the MyISAM engine", ""},
+		{"parted", `(` + key + `) PARTITION BY HASH (id)`, "parted has PARTITION BY", ""},
+		{"keyless", `(` + key + `); CREATE TABLE heap (k INT REFERENCES keyless (id), FOREIGN KEY (k) REFERENCES keyless (id))`,
+			"heap has no primary key", ""},
+		{"shared", `(` + key + `); CREATE TABLE second (` + key + `); CREATE TABLE torn (k INT PRIMARY KEY,
+			FOREIGN KEY (k) REFERENCES shared (id), FOREIGN KEY (k) REFERENCES second (id))`,
+			"torn.k also refers to second", ""},
+		{"derived", `(` + key + `); CREATE TABLE computed (n INT PRIMARY KEY, k INT AS (n + 1) STORED,
+			FOREIGN KEY (k) REFERENCES derived (id))`, "computed.k is a generated column", dialect.MySQL},
+		{"dangling", `(` + key + `, k INT); SET foreign_key_checks = 0;
+			ALTER TABLE dangling ADD FOREIGN KEY (k) REFERENCES gone (id)`, "points at gone, which does not exist", ""},
+		{"broken", "(" + key + ", `a\n-- +goose Up` INT)", "has a line break", ""},
+		{"smiling", `(` + key + `, s TEXT, CONSTRAINT smile CHECK (s <> '🙂'))`, "check smile holds characters", dialect.MySQL},
+		{"spaced", `(` + key + `) TABLESPACE innodb_system`, "spaced has TABLESPACE", dialect.MySQL},
+		{"history", `(` + key + `) WITH SYSTEM VERSIONING`, "history is system-versioned", dialect.MariaDB},
+		{"oracle", `(` + key + `); SET sql_mode = ORACLE;
+			CREATE TRIGGER plsql BEFORE INSERT ON oracle FOR EACH ROW BEGIN NULL; END`, "trigger plsql", dialect.MariaDB},
+		{"recollated", `(` + key + `); CREATE TRIGGER old BEFORE INSERT ON recollated FOR EACH ROW SET @a = 1;
+			ALTER DATABASE COLLATE utf8mb4_bin`, "trigger old was made under another collation", ""},
+	}
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		refusal := func(table string) error {
+			_, err := migrations.NewPlan(t.Context(), db.DB,
+				migrations.PlanOptions{Tables: []string{table}, Strategy: migrations.Online})
+			return err
+		}
+		for _, c := range cases {
+			if c.only == "" || c.only == db.Engine {
+				db.Script(t, "CREATE TABLE "+c.table+" "+c.script)
+				wantRefusal(t, refusal(c.table), c.want)
+			}
+		}
+		other := testdb.New(t, db.Target)
+		other.Must(t, "CREATE TABLE afar (k INT, CONSTRAINT far FOREIGN KEY (k) REFERENCES "+db.DSN.Database()+".parents (id))")
+		wantRefusal(t, refusal("parents"), "foreign key far points at parents", "afar, in another database")
+		same(t, "what planning left", nil, leftovers(t, db))
+	})
+}
+
+func TestPrivileges(t *testing.T) {
+	t.Parallel()
+	for _, target := range testdb.MySQLFamily {
+		t.Run(string(target), func(t *testing.T) {
+			t.Parallel()
+			db, _ := testdb.Private(t, target, withBinaryLog)
+			load(t, db, 0, twoTables)
+			on := " ON `" + strings.ReplaceAll(db.DSN.Database(), "_", `\_`) + "`.* TO "
+			author := db.NewUser(t, "GRANT SELECT, UPDATE, TRIGGER ON "+db.DSN.Database()+".parents TO {user}")
+			definer := strings.Split(testdb.Value[string](t, author, "SELECT CURRENT_USER()"), "@")[0]
+			db.Must(t, "CREATE DEFINER = "+definer+" TRIGGER theirs BEFORE UPDATE ON parents FOR EACH ROW SET NEW.weight = 9")
+
+			// Each refusal gives the statement that lifts it.
+			user := db.NewUser(t, "GRANT SELECT ON "+db.DSN.Database()+".* TO {user}")
+			for _, want := range []string{"lacks INSERT, UPDATE", "may not create triggers", "may not re-create trigger theirs"} {
+				_, err := migrations.NewPlan(t.Context(), db.As(t, user.DSN).DB, allOnline)
+				wantRefusal(t, err, want)
+				line, _, _ := strings.Cut(err.Error(), "\n")
+				_, remedy, _ := strings.Cut(line, "; run ")
+				remedy, _, _ = strings.Cut(remedy, ", or ")
+				db.Must(t, remedy)
+			}
+			user = db.As(t, user.DSN)
+			m := write(t, user, allOnline)
+
+			// The planner cannot see another account's grants, but the first step tries them.
+			wantRefusal(t, m.try(t, user, ""), "check: ", "command denied", definer)
+			db.Must(t, "GRANT SELECT, UPDATE, TRIGGER"+on+definer)
+			m.up(t, user, "")
+			author.Must(t, "UPDATE parents SET name = 'x' WHERE id = 1")
+			same(t, "the trigger's work", 9, testdb.Value[int](t, db, "SELECT weight FROM parents WHERE id = 1"))
+			insertSnowflake(t, db, "INSERT INTO parents () VALUES ()")
+
+			db.Must(t, "SET GLOBAL binlog_format = STATEMENT")
+			_, err := migrations.NewPlan(t.Context(), db.DB, migrations.PlanOptions{Tables: []string{"children"}})
+			wantRefusal(t, err, "binlog_format is STATEMENT")
+		})
+	}
+}
+
+func TestUpRefusesWhatThePlanDidNotSee(t *testing.T) {
+	t.Parallel()
+	changes := []struct{ change, undo, want string }{
+		{"ALTER TABLE children ADD extra INT", "ALTER TABLE children DROP extra", "children has changed"},
+		{"CREATE INDEX late ON parents (name)", "DROP INDEX late ON parents", "parents has changed"},
+		{"CREATE TRIGGER late AFTER DELETE ON parents FOR EACH ROW DO 0", "DROP TRIGGER late", "parents has changed"},
+		{"CREATE TABLE late (k INT, FOREIGN KEY (k) REFERENCES children (id))", "DROP TABLE late", "a foreign key that"},
+	}
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		for _, next := range []migrations.Phase{migrations.Verify, ""} {
+			for _, c := range changes {
+				db.Must(t, c.change)
+				wantRefusal(t, m.try(t, db, ""), c.want)
+				db.Must(t, c.undo)
+			}
+			if m.up(t, db, next); next != "" {
+				_, err := migrations.NewPlan(t.Context(), db.DB, allOnline)
+				wantRefusal(t, err, "migration "+m.ID+" is half run")
+			}
+		}
+
+		bare := testdb.New(t, db.Target)
+		bare.Script(t, twoTables)
+		wantRefusal(t, m.try(t, bare, ""), "run snowkey init")
+		load(t, bare, 1, "DO 0")
+		m.up(t, bare, migrations.Validate)
+		bare.Must(t, "INSERT INTO parents (id) VALUES (1 << 62)")
+		wantRefusal(t, m.try(t, bare, ""), "parents.id holds a key above today's Snowflakes")
+	})
+}
+
+func TestMismatchStopsTheSwap(t *testing.T) {
+	t.Parallel()
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		before, rows := definitions(t, db), contents(t, db)
+		m := write(t, db, allOnline)
+		for _, damage := range []string{
+			"UPDATE $ SET name = 'A' WHERE id = 1", "UPDATE $ SET name = 'a ' WHERE id = 1",
+			"UPDATE $ SET name = '' WHERE id = 2", "UPDATE $ SET weight = 1 WHERE id = 1",
+			"DELETE FROM $ WHERE id = 3", "INSERT INTO $ (id) VALUES (-1)", "INSERT INTO $ (id) VALUES (4)",
+		} {
+			m.up(t, db, migrations.Verify) // the swap must not rely on a check that another run made
+			db.Must(t, strings.Replace(damage, "$", m.shadow(t, db, "parents"), 1))
+			wantRefusal(t, m.try(t, db, ""), "swap: parents differs from its shadow")
+			db.Must(t, "CALL "+m.own("repair")+"()")
+		}
+		same(t, "the originals", rows, contents(t, db))
+		same(t, "the key", before["parents"][1], definitions(t, db)["parents"][1])
+
+		db.Script(t, "SET foreign_key_checks = 0; INSERT INTO children VALUES (9, 99)")
+		wantRefusal(t, m.try(t, db, ""), "children has orphans under up")
+		db.Must(t, "DELETE FROM children WHERE id = 9")
+		m.up(t, db, "")
+		same(t, "the rows", rows, contents(t, db))
+	})
+}
+
+func TestOrphanStopsTheCopyUntilItIsMended(t *testing.T) {
+	t.Parallel()
+	script := strings.Replace(twoTables, "parents (id))", "parents (id) ON DELETE CASCADE)", 1)
+	each(t, script+"SET foreign_key_checks = 0; INSERT INTO children VALUES (9, 99)", func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		wantRefusal(t, m.try(t, db, ""), "copy: children has rows whose parent is missing")
+		db.Must(t, "UPDATE children SET id = -9, parent_id = 1 WHERE id = 9")
+		rows := contents(t, db)
+		m.up(t, db, "")
+		same(t, "the rows", rows, contents(t, db))
+	})
+}

@@ -1,0 +1,119 @@
+package mysql_test
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/snowkey-go/snowkey/internal/dsn"
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+var withBinaryLog = testserver.Options{Settings: []string{"log-bin=binlog"}}
+
+// catchUp waits until the replica has all that the primary has done.
+func catchUp(t *testing.T, primary, replica *testdb.DB, marker string) {
+	t.Helper()
+	primary.Must(t, "CREATE DATABASE "+marker)
+	await(t, "the replica", func() bool {
+		for _, field := range rowsOf(t, replica, "SHOW REPLICA STATUS")[0] {
+			if strings.Contains(field, "Error_code") || strings.Contains(field, "error(s)") {
+				t.Fatalf("replication stopped: %s", field)
+			}
+		}
+		return len(rowsOf(t, replica, "SHOW DATABASES LIKE '"+marker+"'")) > 0
+	})
+}
+
+// MariaDB logs in its default MIXED format here, so triggers fire on its replica too.
+func TestReplica(t *testing.T) {
+	t.Parallel()
+	for _, target := range testdb.MySQLFamily {
+		t.Run(string(target), func(t *testing.T) {
+			t.Parallel()
+			db, primary := testdb.Private(t, target, withBinaryLog)
+			load(t, db, 0, testdata(t, "ledger.sql"))
+			server, err := primary.MySQLReplica(t.Context(), testserver.Options{})
+			must(t, err)
+			t.Cleanup(func() { must(t, server.Remove()) })
+			admin, err := dsn.Parse(server.URL)
+			must(t, err)
+			catchUp(t, db, db.As(t, admin), "loaded")
+			replica := db.As(t, admin.WithDatabase(db.DSN.Database()))
+
+			m := write(t, db, allOnline)
+			writers := startWriters(t, db, 20*time.Millisecond)
+			m.up(t, db, migrations.Expand)
+			replica.Must(t, "STOP REPLICA SQL_THREAD")
+			result := m.start(t, db, migrations.RunOptions{MaxLag: 5 * time.Second, Replicas: []*sql.DB{replica.DB}})
+			await(t, "the copy to wait", func() bool {
+				progress := m.status(t, db).Progress
+				return progress.Object != "" && strings.Contains(progress.Waiting, "replica 1")
+			})
+			held := m.status(t, db).Progress
+			for range 5 {
+				writers.awaitCommits(t)
+			}
+			same(t, "the progress while the replica is stopped", held, m.status(t, db).Progress)
+			replica.Must(t, "START REPLICA SQL_THREAD")
+			must(t, <-result)
+			writers.verify(t)
+
+			catchUp(t, db, replica, "migrated")
+			same(t, "the replica's rows", contents(t, db), contents(t, replica))
+			same(t, "the replica's schema", definitions(t, db), definitions(t, replica))
+			wantFinished(t, replica)
+
+			t.Run("lag", func(t *testing.T) { testLag(t, db, replica) })
+			t.Run("crash", func(t *testing.T) { testCrash(t, db, primary) })
+		})
+	}
+}
+
+// testLag has the replica fall behind after it has had a heartbeat.
+func testLag(t *testing.T, db, replica *testdb.DB) {
+	t.Helper()
+	db.Script(t, "CREATE TABLE lagged (id INT AUTO_INCREMENT PRIMARY KEY) SELECT id FROM accounts WHERE id < 4000")
+	m := write(t, db, migrations.PlanOptions{Tables: []string{"lagged"}, Strategy: migrations.Online})
+	m.up(t, db, migrations.Expand)
+	db.Must(t, "UPDATE "+m.own("control")+" SET heartbeat = UTC_TIMESTAMP() - INTERVAL 1 HOUR")
+	catchUp(t, db, replica, "expanded")
+	replica.Must(t, "STOP REPLICA SQL_THREAD")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_ = migrations.Up(ctx, db.DB, m.dir, migrations.RunOptions{ // it ends by being cancelled
+		Replicas: []*sql.DB{replica.DB},
+		Progress: func(p migrations.Progress) {
+			if p.Object != "" && strings.HasPrefix(p.Waiting, "replica 1, which is 1h0m") {
+				cancel()
+			}
+		},
+	})
+	same(t, "the next phase", migrations.Copy, m.status(t, db).Progress.Phase)
+	must(t, <-m.start(t, db, migrations.RunOptions{Replicas: []*sql.DB{replica.DB}, MaxLag: -1}))
+}
+
+// testCrash kills the server in the middle of the copy. The same call of Up rides it out.
+func testCrash(t *testing.T, db *testdb.DB, server *testserver.Server) {
+	t.Helper()
+	db.Script(t, `SET GLOBAL innodb_flush_log_at_trx_commit = 1;
+		CREATE TABLE crashed (id INT AUTO_INCREMENT PRIMARY KEY) SELECT id, handle FROM accounts WHERE id < 4000`)
+	rows := contents(t, db)
+	m := write(t, db, migrations.PlanOptions{Tables: []string{"crashed"}, Strategy: migrations.Online})
+	result := m.start(t, db, migrations.RunOptions{Pause: time.Hour})
+	await(t, "the first batch", func() bool { return m.status(t, db).Progress.Done > 0 })
+	server.Crash()
+	must(t, server.Resume(t.Context()))
+	await(t, "the runner to reconnect", func() bool {
+		_, err := db.ExecContext(t.Context(), "UPDATE "+m.own("control")+" SET pause_ms = 0")
+		return err == nil && len(result) > 0
+	})
+	must(t, <-result)
+	same(t, "the rows", rows, contents(t, db))
+	insertSnowflake(t, db, "INSERT INTO crashed () VALUES ()")
+}
