@@ -180,7 +180,7 @@ func TestCopyStopsWhenStockGooseIsKilled(t *testing.T) {
 	})
 }
 
-// The handover of a trigger is cut short just before, and just after, the user's trigger is back.
+// The handover of a trigger is cut short at each point where a snapshot could mislead its stand-in.
 func TestTriggerFiresOnceWhenItsHandoverIsCut(t *testing.T) {
 	t.Parallel()
 	const trigger = "CREATE TRIGGER counts BEFORE UPDATE ON parents FOR EACH ROW SET NEW.weight = NEW.weight + 1"
@@ -189,21 +189,26 @@ func TestTriggerFiresOnceWhenItsHandoverIsCut(t *testing.T) {
 		m.up(t, db, migrations.Swap)
 		const touch = "UPDATE parents SET name = 'x' WHERE id = 2"
 		db.Must(t, touch)
-		db.Script(t, "SET foreign_key_checks = 0; DROP TRIGGER counts;"+
-			"UPDATE "+m.own("gate")+" SET handover_at = UTC_TIMESTAMP() - INTERVAL 1 HOUR")
-		db.Must(t, touch)
-
-		db.Must(t, "UPDATE "+m.own("gate")+" SET handover_at = UTC_TIMESTAMP() + INTERVAL 1 HOUR")
-		stale := begin(t, db, "SELECT * FROM snowkey_migrations")
-		db.Must(t, trigger)
-		db.Must(t, touch)
-		if _, err := stale.ExecContext(t.Context(), touch); err != nil {
-			wantError(t, err, "Error 1205")
-			must(t, stale.Rollback())
-			db.Must(t, touch)
-		} else {
-			must(t, stale.Commit())
+		// An older snapshot may be told to start again, but must never get a wrong answer.
+		touchFromBefore := func(change string) {
+			stale := begin(t, db, "SELECT * FROM snowkey_migrations")
+			db.Script(t, change)
+			if _, err := stale.ExecContext(t.Context(), touch); err == nil {
+				must(t, stale.Commit())
+			} else {
+				wantError(t, err, "Error 1205")
+				must(t, stale.Rollback())
+				db.Must(t, "UPDATE "+m.own("gate")+" SET handover_at = UTC_TIMESTAMP() - INTERVAL 1 HOUR")
+				db.Must(t, touch)
+			}
 		}
+		justNow := "UPDATE " + m.own("gate") + " SET handover_at = UTC_TIMESTAMP() + INTERVAL 1 HOUR"
+		touchFromBefore("DROP TRIGGER counts; " + justNow)
+		db.Script(t, "SET sql_mode = ''; "+trigger+"; "+justNow)
+		touchFromBefore("DROP TRIGGER counts")
+		db.Must(t, justNow)
+		touchFromBefore(trigger)
+
 		m.up(t, db, "")
 		db.Must(t, touch)
 		same(t, "2 and five firings", 7, testdb.Value[int](t, db, "SELECT weight FROM parents WHERE id = 2"))

@@ -113,6 +113,9 @@ func (r *round) standInTrigger(in standIn) newTrigger {
 	return t
 }
 
+// Settings is the signature of the user's trigger.
+func (in standIn) Settings() string { return in.original.session.signature() }
+
 // restoredTrigger goes before the next of its kind, which has been restored already. So the order of firing
 // is the original one at every moment.
 func (r *round) restoredTrigger(in standIn) newTrigger {

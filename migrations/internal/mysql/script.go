@@ -135,5 +135,5 @@ func (s *script) createTrigger(comment string, t newTrigger) {
 	if settings != ownSession {
 		s.use(ownSession)
 	}
-	s.call("", "confirm", literal(t.name), literal(settings.sqlMode+" "+settings.collation))
+	s.call("", "confirm", literal(t.name), literal(settings.signature()))
 }

@@ -56,6 +56,9 @@ func (e Engine) withOwnSession(ctx context.Context, db *sql.DB, read func(*sql.C
 	return err
 }
 
+// signature is what the catalog says of a trigger that was created under s.
+func (s session) signature() string { return s.sqlMode + " " + s.collation }
+
 func (s session) statement() string {
 	return "SET NAMES " + s.clientCharset + ", collation_connection = " + literal(s.collation) +
 		", sql_mode = " + literal(s.sqlMode)

@@ -64,19 +64,26 @@ END
 
 {{/*
 A stand-in fires from the swap until the user's trigger exists again on the new table. MySQL answers that from the
-transaction's snapshot, so just after a handover that was cut short, "no" may be out of date and is not believed.
+transaction's snapshot. One that is older than the handover may show the old table's trigger. A younger one may miss
+the new trigger, or show one that "confirm" has dropped, so for a while only a sound trigger is believed.
 */}}
 {{define "stand-in"}}
 BEGIN
-    DECLARE snowkey_fires BOOL;
+    DECLARE snowkey_fires{{if not mariadb}}, snowkey_sound, snowkey_stale{{end}} BOOL;
     DECLARE snowkey_handover_at DATETIME;
     SELECT g.active, g.handover_at INTO snowkey_fires, snowkey_handover_at
     FROM snowkey_ID_gate AS g WHERE g.number = {{.Number}} LOCK IN SHARE MODE;
     IF snowkey_handover_at IS NOT NULL THEN
-        SELECT COUNT(*) = 0 INTO snowkey_fires FROM information_schema.triggers
-        WHERE trigger_schema = DATABASE() AND trigger_name = {{.NameLiteral}};
+        {{- if mariadb}}
+        SELECT COUNT(*) = 0 INTO snowkey_fires
+        {{- else}}
+        SELECT g.handover_at IS NULL INTO snowkey_stale FROM snowkey_ID_gate AS g WHERE g.number = {{.Number}};
+        SELECT COUNT(*) = 0, MAX({{template "trigger settings"}} = {{literal .Settings}})
+        INTO snowkey_fires, snowkey_sound
+        {{- end}}
+        FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND trigger_name = {{.NameLiteral}};
         {{- if not mariadb}}
-        IF snowkey_fires AND UTC_TIMESTAMP() < snowkey_handover_at + INTERVAL 10 SECOND THEN
+        IF snowkey_stale OR snowkey_sound IS NOT TRUE AND UTC_TIMESTAMP() < snowkey_handover_at + INTERVAL 10 SECOND THEN
             SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
                 MESSAGE_TEXT = 'snowkey: a trigger is being handed over; try restarting transaction';
         END IF;
@@ -89,12 +96,14 @@ BEGIN
 END
 {{end}}
 
+{{define "trigger settings"}}CAST(CONCAT(sql_mode, ' ', collation_connection) AS BINARY){{end}}
+
 {{define "confirm"}}
 BEGIN
     DECLARE found BIGINT;
     SELECT COUNT(*) INTO found FROM information_schema.triggers
     WHERE trigger_schema = DATABASE() AND trigger_name = wanted
-        AND CAST(CONCAT(sql_mode, ' ', collation_connection) AS BINARY) = CAST(settings AS BINARY);
+        AND {{template "trigger settings"}} = CAST(settings AS BINARY);
     IF NOT found THEN
         CASE CAST(wanted AS BINARY)
             {{- range .}}
