@@ -62,7 +62,8 @@ func (p Program) Install(ctx context.Context) (Installation, error) {
 		}
 	}
 	binDirs, _ := filepath.Glob(filepath.Join(root, "usr/lib/postgresql/*/bin"))
-	for _, dir := range []string{"bin", "usr/bin", "usr/sbin"} {
+	// Chromium's entry in usr/bin is a script that works only when installed at the root.
+	for _, dir := range []string{"usr/lib/chromium", "bin", "usr/bin", "usr/sbin"} {
 		binDirs = append(binDirs, filepath.Join(root, dir))
 	}
 	return Installation{Root: root, binDirs: binDirs}, nil

@@ -15,4 +15,4 @@ func Excused(name string) bool {
 }
 
 // Tools lists the programs that tests need beside the database servers.
-func Tools() []Program { return []Program{PgBouncerProgram(), ZooKeeperProgram()} }
+func Tools() []Program { return []Program{PgBouncerProgram(), ZooKeeperProgram(), ChromiumProgram()} }

@@ -40,6 +40,7 @@ const harness = `<!DOCTYPE html><meta charset="utf-8">
   result.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
     const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
     const box = element => element.getBoundingClientRect(), labels = all("svg text");
+    const card = element => box(element.closest(".card"));
     return {
       Width: page.documentElement.clientWidth, ScrollWidth: page.documentElement.scrollWidth,
       Title: page.title, Text: page.body.textContent,
@@ -47,8 +48,7 @@ const harness = `<!DOCTYPE html><meta charset="utf-8">
       Cells: all(".map i").filter(cell => box(cell).height > 3).length,
       Shades: new Set(all(".map i").map(cell => getComputedStyle(cell).backgroundColor)).size,
       Foreign: all("script, img, [onload], [onerror]").length,
-      Clipped: labels.filter(l => box(l).left < box(l.closest(".card")).left || box(l).right > box(l.closest(".card")).right)
-        .map(l => l.textContent),
+      Clipped: labels.filter(l => box(l).left < card(l).left || box(l).right > card(l).right).map(l => l.textContent),
       Smallest: Math.min(99, ...labels.map(l => box(l).height)),
     };
   }));
@@ -77,21 +77,14 @@ func browse(t *testing.T, render func(io.Writer) error) []view {
 	}))
 	defer server.Close()
 
-	chromium := testdb.Require(t, testserver.Program{
-		Name: "chromium", Debian: []string{"chromium"}, Binary: "chromium", Version: "Chromium",
-	})
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--user-data-dir=" + profileDir(t), "--dump-dom", server.URL,
-	}
-	if os.Geteuid() == 0 { // as which it will not start with its sandbox
-		args = append(args, "--no-sandbox")
-	}
+	chromium := testdb.Require(t, testserver.ChromiumProgram())
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	var stderr bytes.Buffer
-	cmd := chromium.Command(ctx, "chromium", args...)
+	cmd, err := testserver.Chromium(ctx, chromium, profileDir(t), "--dump-dom", server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
 	cmd.Stderr = &stderr
 	dom, err := cmd.Output()
 	var views []view

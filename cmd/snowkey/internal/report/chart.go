@@ -23,7 +23,7 @@ import (
 const (
 	chartWidth  = 330
 	chartHeight = 200
-	labelRunes  = 20
+	labelWidth  = 150
 )
 
 // rule is the colour of axes and grids: a grey that shows on a light page and on a dark one.
@@ -107,7 +107,8 @@ func lineChart(title, caption, xLabel string, lines []line) (chart, error) {
 		dots.Color, dots.Shape, dots.Radius = l.colour, draw.CircleGlyph{}, 1.6
 		p.Add(drawn, dots)
 		c.Legend = append(c.Legend, newSwatch(l.name, l.colour))
-		c.Alt += fmt.Sprintf("%s: from %s to %s. ", l.name, compact(l.points[0].Y), compact(l.points[len(l.points)-1].Y))
+		c.Alt += fmt.Sprintf("%s: from %s to %s. ", l.name, compact(l.points[0].Y),
+			compact(l.points[len(l.points)-1].Y))
 	}
 	p.X.Min, p.Y.Min, p.Y.Max, p.X.Label.Text = min(p.X.Min, 0), 0, 1.05*p.Y.Max, xLabel
 	var err error
@@ -152,10 +153,11 @@ func compact(value float64) string {
 // shorten keeps both ends of a long name, since that is where names differ, and keeps it on one line.
 func shorten(name string) string {
 	runes := []rune(strings.Join(strings.FieldsFunc(name, unicode.IsControl), " "))
-	if len(runes) <= labelRunes {
-		return string(runes)
+	face, label := font.DefaultCache.Lookup(sans(), sans().Size), string(runes)
+	for keep := min(len(runes)/2, 15); keep > 0 && face.Width(label) > labelWidth; keep-- {
+		label = string(runes[:keep]) + "…" + string(runes[len(runes)-keep:])
 	}
-	return string(runes[:labelRunes/2-1]) + "…" + string(runes[len(runes)-labelRunes/2:])
+	return label
 }
 
 func toSVG(p *plot.Plot, height vg.Length) (template.HTML, error) {

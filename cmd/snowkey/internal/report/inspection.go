@@ -66,8 +66,7 @@ func shardSection(shard inspection.Shard) (section, error) {
 		s.addBars("Size of the key's index", "The largest", sizes, 0),
 		s.addBars("Leaf fill", "Of the same indexes", fills, 100),
 	)
-	s.MapsNote = "The largest key indexes within the scan limit, with the lowest keys at the top left. " +
-		"Blue is full; orange is wasted space."
+	s.MapsNote = "The largest key indexes within the scan limit, with the lowest keys at the top left. " + shading
 	if !slices.ContainsFunc(shard.Tables, func(t inspection.Table) bool { return len(t.Main().Leaves) > 0 }) {
 		s.MapsNote = noMaps
 	} else if len(s.Maps) == 0 {

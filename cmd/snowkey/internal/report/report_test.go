@@ -22,7 +22,8 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 // The short ones fit in a chart's label whole.
 var hostileNames = []string{
-	`</svg><img src=x>`, `<svg onload=f()>`, `"><script>document.title='owned'</script>`, `' onerror='x`, `{{.}} &amp; $x^2$`,
+	`</svg><img src=x>`, `<svg onload=f()>`, `"><script>document.title='owned'</script>`, `' onerror='x`, `{{.}} &amp;
+		$x^2$`,
 	`größe 表 🙂`, strings.Repeat("W", 200),
 }
 
@@ -68,7 +69,8 @@ func TestSimulationInABrowser(t *testing.T) {
 	}
 	run.Setup.Version, run.Results[0].Variant = hostileNames[2], hostileNames[0]
 	tables := []Table{{
-		Title: hostileNames[1], Header: hostileNames, Rows: [][]string{hostileNames}, Notes: append(hostileNames[:1:1], run.Verdict...),
+		Title: hostileNames[1], Header: hostileNames, Rows: [][]string{hostileNames},
+		Notes: append(hostileNames[:1:1], run.Verdict...),
 	}}
 	for _, v := range browse(t, func(w io.Writer) error { return Simulation(w, run, tables) }) {
 		if v.Charts != 3 || v.Cells == 0 || v.Shades < 3 || strings.Count(v.Text, run.Verdict[0]) != 1 {
@@ -85,7 +87,8 @@ func TestSimulationInABrowser(t *testing.T) {
 func TestAbsentFiguresAreNotDrawn(t *testing.T) {
 	var page strings.Builder
 	run := &shardsim.Report{Results: []shardsim.Result{{Key: shardsim.Auto}}}
-	if err := errors.Join(Simulation(&page, run, nil), Inspection(io.Discard, inspection.Result{}, time.Now())); err != nil {
+	if err := errors.Join(Simulation(&page, run, nil),
+		Inspection(io.Discard, inspection.Result{}, time.Now())); err != nil {
 		t.Fatal(err)
 	}
 	if text := page.String(); strings.Count(text, "<svg") != 1 || strings.Contains(text, "NaN") ||
@@ -103,7 +106,8 @@ func TestFailedReportKeepsTheOldFile(t *testing.T) {
 		})
 	}
 	first, second := write("old", nil), write("half", io.ErrUnexpectedEOF)
-	if content, _ := os.ReadFile(path); first != nil || !errors.Is(second, io.ErrUnexpectedEOF) || string(content) != "old" {
+	content, _ := os.ReadFile(path)
+	if first != nil || !errors.Is(second, io.ErrUnexpectedEOF) || string(content) != "old" {
 		t.Errorf("got %v, %v and %q", first, second, content)
 	}
 }

@@ -36,7 +36,8 @@ func Simulation(w io.Writer, r *shardsim.Report, tables []Table) error {
 	}
 	figures := section{Title: "Figures"}
 	for _, table := range tables {
-		table.Notes = slices.DeleteFunc(slices.Clone(table.Notes), func(n string) bool { return slices.Contains(r.Verdict, n) })
+		table.Notes = slices.DeleteFunc(slices.Clone(table.Notes),
+			func(n string) bool { return slices.Contains(r.Verdict, n) })
 		figures.Tables = append(figures.Tables, table)
 	}
 	if len(tables) > 0 {
@@ -115,7 +116,7 @@ func resultsSection(setup shardsim.Setup, results []shardsim.Result) (section, e
 			s.Maps = append(s.Maps, leafMap{name, caption, cells(r.LeafMap)})
 		}
 	}
-	s.MapsNote = "The first shard's key index, with the lowest keys at the top left. Blue is full; orange is wasted space."
+	s.MapsNote = "The first shard's key index, with the lowest keys at the top left. " + shading
 	if len(s.Maps) == 0 {
 		s.MapsNote = noMaps
 	}
@@ -137,6 +138,8 @@ func resultsSection(setup shardsim.Setup, results []shardsim.Result) (section, e
 	err = s.addBars("Leaf fill", "Share of each leaf page in use", fills, 100)
 	return s, err
 }
+
+const shading = "Blue is full; orange is wasted space."
 
 const noMaps = "There is no map of leaf pages. SQLite gives one, and PostgreSQL gives one to a superuser with " +
 	"pageinspect; InnoDB has no safe way to show its pages."
