@@ -57,16 +57,19 @@ The exit status is 3 if it finds a danger. Warnings and notes leave it 0.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.dsns, "dsn", nil, "the database's `DSN`; repeat it to compare shards (default $"+dsnVariable+")")
+	flags.StringArrayVar(&f.dsns, "dsn", nil,
+		"the database's `DSN`; repeat it to compare shards (default $"+dsnVariable+")")
 	flags.StringArrayVar(&f.audit.Tables, "table", nil, "inspect only this `TABLE`, as name or schema.name; repeatable")
-	flags.StringArrayVar(&f.refs, "ref", nil, "a reference that has no foreign key, as `CHILD.COLUMN=PARENT`; repeatable")
+	flags.StringArrayVar(&f.refs, "ref", nil,
+		"a reference that has no foreign key, as `CHILD.COLUMN=PARENT`; repeatable")
 	flags.StringArrayVar(&f.audit.Shared, "shared", nil, "a `TABLE` that every shard has a copy of; repeatable")
 	addLayoutFlag(cmd, &f.audit.Layout)
 	flags.Float64Var(&f.audit.MaxUsedPercent, "max-used", audit.DefaultMaxUsedPercent,
 		"a key is a danger once it has used this `PERCENT` of its range")
 	flags.Float64Var(&f.minFill, "min-fill", 0, "an index is a danger if its leaves are under this `PERCENT` full")
 	flags.TextVar(&f.scanLimit, "scan-limit", f.scanLimit, "estimate tables and indexes above this `SIZE`, or none")
-	flags.DurationVar(&f.audit.Timeout, "timeout", readonly.DefaultTimeout, "the longest that any one statement may run")
+	flags.DurationVar(&f.audit.Timeout, "timeout", readonly.DefaultTimeout,
+		"the longest that any one statement may run")
 	flags.BoolVar(&f.analyze, "analyze", false, "refresh each table's statistics first")
 	flags.BoolVar(&f.extensions, "extensions", false,
 		"use PostgreSQL's pgstattuple and pageinspect without installing them for good; needs a superuser")
@@ -146,7 +149,8 @@ func (f *inspectFlags) check() ([]dsn.DSN, error) {
 			return nil, usagef("--ref %q is not CHILD.COLUMN=PARENT, such as invoices.order_id=orders", ref)
 		}
 		f.audit.References = append(f.audit.References, audit.Reference{
-			Table: strings.TrimSpace(child[:dot]), Column: strings.TrimSpace(child[dot+1:]), Parent: strings.TrimSpace(parent),
+			Table: strings.TrimSpace(child[:dot]), Column: strings.TrimSpace(child[dot+1:]),
+			Parent: strings.TrimSpace(parent),
 		})
 	}
 	if len(f.dsns) == 0 {

@@ -46,8 +46,9 @@ func TestInspectTheShop(t *testing.T) {
 		for _, table := range result.Tables {
 			name := strings.TrimPrefix(table.Table, "public.")
 			kinds[name] = table.KeyType
-			if name == "orders" && (*table.LeafFillPercent < 85 || *table.LeafFillPercent > 93 || *table.IndexBytes < 400_000 ||
-				*table.KeyUsedPercent != 0.0009 || table.Exact != (db.Engine == dialect.Postgres)) {
+			if name == "orders" &&
+				(*table.LeafFillPercent < 85 || *table.LeafFillPercent > 93 || *table.IndexBytes < 400_000 ||
+					*table.KeyUsedPercent != 0.0009 || table.Exact != (db.Engine == dialect.Postgres)) {
 				t.Errorf("orders is %v%% full, %d bytes, %v%% used, exact: %v",
 					*table.LeafFillPercent, *table.IndexBytes, *table.KeyUsedPercent, table.Exact)
 			}
@@ -59,7 +60,8 @@ func TestInspectTheShop(t *testing.T) {
 		// Thresholds, and only they, set the status.
 		orders := []string{"inspect", "--dsn", db.URL(), "--table", "orders"}
 		snowkey(t, "", orders...).expect(t, exitDone, "No problems found in 1 table.")
-		snowkey(t, "", append(orders, "--max-used", "0.0001")...).expect(t, exitRefused, "DANGER", "snowkey migrate plan")
+		snowkey(t, "", append(orders, "--max-used", "0.0001")...).expect(t, exitRefused, "DANGER",
+			"snowkey migrate plan")
 		lines := []string{"--dsn", db.URL(), "--table", "order_lines", "--analyze", "--min-fill", "70"}
 		db.Must(t, inspectJSON(t, exitRefused, lines...).Findings[0].Fix)
 		inspectJSON(t, exitDone, lines...)
@@ -72,11 +74,15 @@ func TestInspectJSONIsFrozen(t *testing.T) {
 	db.Script(t, `CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); INSERT INTO t VALUES (1796708361830404097)`)
 	out := snowkey(t, "", "inspect", "--dsn", db.URL(), "--json").expect(t, exitRefused)
 	const figures = `"index_bytes": 4096, "leaf_pages": 1, "leaf_fill_percent": 0.5371, "fragmentation_percent": 0,
-		"correlation": null, "reclaimable_bytes": 0, "exact": true, "accuracy": {"index_bytes": "exact", "leaf_pages": "exact",
-		"leaf_fill_percent": "exact", "fragmentation_percent": "exact", "correlation": "absent", "reclaimable_bytes": "estimated"`
+		"correlation": null, "reclaimable_bytes": 0, "exact": true, "accuracy": {"index_bytes": "exact",
+		"leaf_pages": "exact",
+		"leaf_fill_percent": "exact", "fragmentation_percent": "exact", "correlation": "absent",
+			"reclaimable_bytes": "estimated"`
 	var got, want map[string][]map[string]any
-	err := json.Unmarshal(fmt.Appendf(nil, `{"tables": [{"shard": %q, "table": "t", "key_column": "id", "key_type": "snowflake",
-		"key_used_percent": 19.48, "key_limited_by": "t.id", "rows": 1, %s, "key_used_percent": "exact", "rows": "exact"},
+	err := json.Unmarshal(fmt.Appendf(nil, `{"tables": [{"shard": %q, "table": "t", "key_column": "id",
+	"key_type": "snowflake",
+		"key_used_percent": 19.48, "key_limited_by": "t.id", "rows": 1, %s, "key_used_percent": "exact",
+		"rows": "exact"},
 		"indexes": [{"index": "t", "primary": true, "clustered": true, %[2]s}}]}],
 		"findings": [{"check": "live_counter", "severity": "danger", "shard": %[1]q, "table": "t"}], "notes": []}`,
 		db.URL(), figures), &want)
@@ -101,7 +107,8 @@ func TestInspectShowsNoPasswordAndNoEscapeSequence(t *testing.T) {
 	user := db.NewUser(t, "GRANT SELECT ON "+db.DSN.Database()+".* TO {user}")
 	password, _, _ := strings.Cut(strings.SplitN(user.URL(), ":", 2)[1], "@")
 	file := filepath.Join(t.TempDir(), "report.html")
-	text := snowkey(t, "", "inspect", "--dsn", user.URL(), "--html", file).expect(t, exitRefused, `a\x1b[2Jb`, "GRANT SELECT ON mysql.")
+	text := snowkey(t, "", "inspect", "--dsn", user.URL(), "--html", file).expect(t, exitRefused, `a\x1b[2Jb`,
+		"GRANT SELECT ON mysql.")
 	asJSON := snowkey(t, "", "inspect", "--dsn", user.URL(), "--json").expect(t, exitRefused)
 	page, err := os.ReadFile(file)
 	if err != nil || !strings.Contains(string(page), "1 danger") {

@@ -52,7 +52,8 @@ func (inv *Inventory) Find(text string) (*Table, error) {
 	if len(found) == 0 {
 		found = inv.matching(text, names, strings.EqualFold)
 	}
-	if nearest := slices.DeleteFunc(slices.Clone(found), func(t *Table) bool { return !t.unqualified }); len(nearest) == 1 {
+	nearest := slices.DeleteFunc(slices.Clone(found), func(t *Table) bool { return !t.unqualified })
+	if len(nearest) == 1 {
 		found = nearest
 	}
 	switch {

@@ -24,8 +24,9 @@ func TestFind(t *testing.T) {
 		Name{"public", "part"})
 	inv.All[len(inv.All)-1].partitionOf = "whole"
 	for text, want := range map[string]string{
-		"orders": "public.orders", " ORDERS\n": "public.orders", "old.orders": "old.orders", "`old`.`orders`": "old.orders",
-		"invoices": "billing.invoices", "Users": "public.Users", `"users"`: "public.users", "v1.2": "public.v1.2",
+		"orders": "public.orders", "  ORDERS  ": "public.orders", "old.orders": "old.orders",
+		"`old`.`orders`": "old.orders",
+		"invoices":       "billing.invoices", "Users": "public.Users", `"users"`: "public.users", "v1.2": "public.v1.2",
 		"public.v1.2": "public.v1.2", `public."v1.2"`: "public.v1.2",
 		"logs": `could be "a"."logs" or "b"."logs"`, "USERS": "could be", "part": "name whole",
 		"": "no such table", "billing.orders": "no such table", `"orders`: "no such table",

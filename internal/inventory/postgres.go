@@ -47,7 +47,8 @@ func (inv *Inventory) loadPostgres(ctx context.Context, s *readonly.Session) ([]
 	inv.Account = account[0]
 	tables, err := readonly.Rows(ctx, s, postgresTables, func(t *Table) []any {
 		return []any{
-			&t.Schema, &t.Table, &t.Label, &t.Partitioned, &t.Readable, &t.Policed, &t.unqualified, &t.partitionOf, &t.kit,
+			&t.Schema, &t.Table, &t.Label, &t.Partitioned, &t.Readable, &t.Policed, &t.unqualified, &t.partitionOf,
+			&t.kit,
 		}
 	})
 	if err != nil {

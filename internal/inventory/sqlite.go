@@ -19,7 +19,8 @@ FROM sqlite_schema t, pragma_table_xinfo(t.name) c
 WHERE ` + sqliteUserTables + ` ORDER BY t.name, c.cid`
 
 func (inv *Inventory) loadSQLite(ctx context.Context, s *readonly.Session) ([]columnRow, error) {
-	names, err := readonly.Rows(ctx, s, "SELECT name FROM sqlite_schema t WHERE "+sqliteUserTables, readonly.One[string])
+	names, err := readonly.Rows(ctx, s, "SELECT name FROM sqlite_schema t WHERE "+sqliteUserTables,
+		readonly.One[string])
 	if err != nil {
 		return nil, err
 	}

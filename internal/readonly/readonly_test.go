@@ -60,7 +60,8 @@ func TestSessionCannotWriteAndLeavesNoSettings(t *testing.T) {
 				"current_setting('lock_timeout'), current_setting('transaction_read_only'))",
 			dialect.MySQL: "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@max_execution_time, @@lock_wait_timeout, " +
 				"@@information_schema_stats_expiry, @@transaction_read_only)",
-			dialect.MariaDB: "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@max_statement_time, @@lock_wait_timeout, @@tx_read_only)",
+			dialect.MariaDB: "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@max_statement_time, @@lock_wait_timeout, " +
+				"@@tx_read_only)",
 		}[db.Engine]
 		before := testdb.Value[string](t, db, settings)
 		session := open(t, db, time.Minute)

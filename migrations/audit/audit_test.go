@@ -121,7 +121,10 @@ func mend(t *testing.T, db *testdb.DB, findings ...audit.Finding) {
 func TestKindsOfKey(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, testdb.All, func(t *testing.T, db *testdb.DB) {
-		number := func(f func(n int) int64) string { return values(300, func(n int) string { return fmt.Sprint(f(n)) }) }
+		number := func(f func(n int) int64) string {
+			return values(300,
+				func(n int) string { return fmt.Sprint(f(n)) })
+		}
 		script(t, db, `
 			CREATE TABLE counted (id {serial}); CREATE TABLE never_used (id {serial});
 			CREATE TABLE flakes (id {int64} PRIMARY KEY); CREATE TABLE migrated (id {int64} PRIMARY KEY);
@@ -142,15 +145,18 @@ func TestKindsOfKey(t *testing.T) {
 			INSERT INTO words VALUES ('größe'), ('b')`)
 		want := map[string]audit.Kind{
 			"counted": audit.Serial, "never_used": audit.Serial, "flakes": audit.Snowflake, "migrated": audit.Snowflake,
-			"hashes": audit.Other, "micros": audit.Other, "v4": audit.UUIDv4, "v7": audit.UUIDv7, "spelled": audit.UUIDText,
-			"words": audit.Other, "days": audit.Other, "pairs": audit.Other, "tenanted": audit.Snowflake, "keyless": audit.None,
+			"hashes": audit.Other, "micros": audit.Other, "v4": audit.UUIDv4, "v7": audit.UUIDv7,
+			"spelled": audit.UUIDText,
+			"words":   audit.Other, "days": audit.Other, "pairs": audit.Other, "tenanted": audit.Snowflake,
+			"keyless": audit.None,
 		}
 		switch db.Engine {
 		case dialect.Postgres:
 			db.Must(t, "CREATE TABLE by_default (id uuid PRIMARY KEY DEFAULT gen_random_uuid())")
 			want["by_default"] = audit.UUIDv4
 		case dialect.MariaDB:
-			db.Script(t, "CREATE TABLE native (id UUID PRIMARY KEY); INSERT INTO native VALUES ('"+uuid.NewString()+"')")
+			db.Script(t, "CREATE TABLE native (id UUID PRIMARY KEY); INSERT INTO native VALUES ('"+uuid.NewString()+
+				"')")
 			want["native"] = audit.UUIDv4
 		default:
 		}
@@ -163,7 +169,8 @@ func TestKindsOfKey(t *testing.T) {
 			t.Error(diff, report.Notes)
 		}
 		expect(t, report)
-		if r := key(t, report, "flakes").Range; !r.Exact || r.Highest != uint64(snowflake(300)) || r.Limit != math.MaxInt64 {
+		r := key(t, report, "flakes").Range
+		if !r.Exact || r.Highest != uint64(snowflake(300)) || r.Limit != math.MaxInt64 {
 			t.Errorf("got %+v", r)
 		}
 		if r := key(t, report, "tenanted").Range; r.Exact || key(t, report, "v4").Range != nil {
@@ -202,7 +209,8 @@ func TestBadOptionsFail(t *testing.T) {
 			t.Errorf("%+v: got %v, want %s", options, err, want)
 		}
 	}
-	if _, err := audit.Run(t.Context(), one, audit.Options{Tables: []string{"nope"}}); !errors.Is(err, audit.ErrNoTable) {
+	if _, err := audit.Run(t.Context(), one, audit.Options{Tables: []string{"nope"}}); !errors.Is(err,
+		audit.ErrNoTable) {
 		t.Errorf("a missing table: %v", err)
 	}
 	for _, shards := range [][]audit.Shard{nil, {one[0], one[0]}} {

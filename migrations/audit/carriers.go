@@ -95,9 +95,10 @@ func (a *shardAudit) checkFloat(c carrier, values []string) {
 	severity, harm := Warning, "It will round them once they pass %s, as every Snowflake ID does."
 	if top >= limit || a.parentIsSnowflake(c) {
 		severity = Danger
-		harm = "It rounds them above %s, so they point at the wrong rows; restore those from their source after the fix."
+		harm = "It rounds them above %s, so they point at the wrong rows; afterwards, restore those from their source."
 	}
-	a.find(FloatID, severity, c.table, c.subject()+". "+fmt.Sprintf(harm, grouped(uint64(limit)))+rewrites, a.fixType(c.place))
+	a.find(FloatID, severity, c.table, c.subject()+". "+fmt.Sprintf(harm, grouped(uint64(limit)))+rewrites,
+		a.fixType(c.place))
 }
 
 func (a *shardAudit) checkText(c carrier, values []string) {

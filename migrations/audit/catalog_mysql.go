@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/inventory"
@@ -23,7 +24,8 @@ WHERE action_timing = 'BEFORE' AND event_manipulation = 'INSERT' AND event_objec
 )
 
 func (a *shardAudit) readMySQLCatalog(ctx context.Context) (err error) {
-	a.catalog.foreignKeys, err = inventory.InSchemas(ctx, a.session, a.inventory, mysqlForeignKeys, (*foreignKey).fields)
+	a.catalog.foreignKeys, err = inventory.InSchemas(ctx, a.session, a.inventory, mysqlForeignKeys,
+		(*foreignKey).fields)
 	if err != nil {
 		return err
 	}
@@ -50,8 +52,11 @@ func (a *shardAudit) readMySQLCatalog(ctx context.Context) (err error) {
 	grants, err := readonly.Rows(ctx, a.session, "SHOW GRANTS", readonly.One[string])
 	a.catalog.triggersHidden = true
 	for _, grant := range grants {
-		privileges, _, _ := strings.Cut(grant, " ON ")
-		if strings.Contains(privileges, "TRIGGER") || strings.Contains(privileges, "ALL PRIVILEGES") {
+		privileges, on, _ := strings.Cut(strings.ReplaceAll(grant, `\_`, "_"), " ON ")
+		here := strings.HasPrefix(on, "*.*") || slices.ContainsFunc(a.inventory.Schemas, func(schema string) bool {
+			return strings.HasPrefix(on, a.session.Engine.Quote(schema)+".*")
+		})
+		if here && (strings.Contains(privileges, "TRIGGER") || strings.Contains(privileges, "ALL PRIVILEGES")) {
 			a.catalog.triggersHidden = false
 		}
 	}

@@ -75,7 +75,8 @@ func (a *shardAudit) readPostgresCatalog(ctx context.Context) (err error) {
 	}
 	for _, f := range feeds {
 		if table := a.inventory.Table(f.table); table != nil {
-			if column := table.Column(f.column); column != nil && (column.Counted || bareNextval.MatchString(column.Default)) {
+			column := table.Column(f.column)
+			if column != nil && (column.Counted || bareNextval.MatchString(column.Default)) {
 				a.catalog.counters[column] = f.counter
 			}
 		}

@@ -49,7 +49,7 @@ func sqliteClass(declared string) class {
 		return integerClass
 	case has("char") || has("clob") || has("text"):
 		return textClass
-	case has("real") || has("floa") || has("doub"):
+	case has("real") || has("floa") || has("doub"): //nolint:misspell // as SQLite has it
 		return floatClass
 	}
 	return binaryClass
@@ -116,14 +116,14 @@ func valueSQL(engine dialect.Engine, column *inventory.Column) string {
 	return "CAST(LEFT(" + name + ", 100) AS CHAR)"
 }
 
-// selectValues reads up to limit values of a column: in no order, or in that of another column or itself.
-func selectValues(engine dialect.Engine, from place, where string, order *inventory.Column, descending bool, limit int64) string {
+// selectValues reads up to limit values of a column, in the order of the table's key if it has one.
+func selectValues(engine dialect.Engine, from place, where string, descending bool, limit int64) string {
 	query := "SELECT " + valueSQL(engine, from.column) + " AS v FROM " + from.table.From + " AS t"
 	if where != "" {
 		query += " WHERE " + where
 	}
-	if order != nil {
-		if query += " ORDER BY t." + engine.Quote(order.Name); descending {
+	if len(from.table.Key) > 0 {
+		if query += " ORDER BY t." + engine.Quote(from.table.Key[0].Name); descending {
 			query += " DESC"
 		}
 	}
@@ -133,10 +133,11 @@ func selectValues(engine dialect.Engine, from place, where string, order *invent
 // bothEnds reads a column from the rows with the lowest and the highest primary keys, or from any rows if
 // there is no key. The two ends of a small table overlap.
 func bothEnds(engine dialect.Engine, from place, each int64) string {
-	if len(from.table.Key) == 0 {
-		return "SELECT v FROM (" + selectValues(engine, from, "", nil, false, 2*each) + ") AS some_rows WHERE v IS NOT NULL"
+	end := func(descending bool) string {
+		return "SELECT v FROM (" + selectValues(engine, from, "", descending, each) + ") AS sample WHERE v IS NOT NULL"
 	}
-	return fmt.Sprintf("SELECT v FROM (%s) AS low WHERE v IS NOT NULL UNION ALL SELECT v FROM (%s) AS high WHERE v IS NOT NULL",
-		selectValues(engine, from, "", from.table.Key[0], false, each),
-		selectValues(engine, from, "", from.table.Key[0], true, each))
+	if len(from.table.Key) == 0 {
+		return end(false)
+	}
+	return end(false) + " UNION ALL " + end(true)
 }

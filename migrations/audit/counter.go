@@ -35,9 +35,11 @@ func (a *shardAudit) checkLiveCounter(key *tableKey) {
 			return
 		}
 	}
-	problem := key.String() + " holds Snowflake IDs, but its old counter is still live. An insert that omits the key gets "
+	problem := key.String() + " holds Snowflake IDs, but its old counter is still live. " +
+		"An insert that omits the key gets "
 	if a.session.Engine == dialect.Postgres {
-		problem += "a small one from " + key.counter.sequence + ", which sorts among the oldest and repeats on other shards."
+		problem += "a small one from " + key.counter.sequence +
+			", which sorts among the oldest and repeats on other shards."
 	} else {
 		problem += "the highest ID plus one, which a generator may be about to issue."
 	}

@@ -141,7 +141,7 @@ func narrow(replicas []*replica) []*replica {
 // probe adds up to limit keys from one end of the table to ids.
 func (r *replica) probe(descending bool, limit int64) readonly.Probe[string] {
 	return readonly.Probe[string]{
-		SQL:   selectValues(r.audit.session.Engine, r.key.place, r.where, r.key.table.Key[0], descending, limit),
+		SQL:   selectValues(r.audit.session.Engine, r.key.place, r.where, descending, limit),
 		Bytes: limit * bytesPerKey,
 		Done: func(ids []string, err error) {
 			r.ids, r.partial = append(r.ids, ids...), int64(len(ids)) == limit

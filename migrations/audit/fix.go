@@ -36,7 +36,7 @@ func (a *shardAudit) fixRange(key *tableKey, b bound) string {
 	case b.link != nil && isDecimal(b.link.child.column):
 		return a.fixType(b.link.child)
 	}
-	return a.migrate(key, b.link, "--widen-only")
+	return a.migrate(key, b.link != nil && b.link.evidence == byName, "--widen-only")
 }
 
 func isDecimal(column *inventory.Column) bool {
@@ -51,7 +51,7 @@ func (a *shardAudit) fixLiveCounter(key *tableKey) string {
 			engine.Quote(key.table.Table+"_needs_id"), key.table.Quoted, column)
 	}
 	if a.settings != nil {
-		return a.migrate(key, nil)
+		return a.migrate(key, false)
 	}
 	// With no generator in the database to take the counter's place, an omitted key becomes an error.
 	alter := "ALTER TABLE " + key.table.Quoted
@@ -67,13 +67,13 @@ func (a *shardAudit) fixLiveCounter(key *tableKey) string {
 }
 
 // migrate plans a key migration. The plan lists its hazards, which only the user may accept, and then says
-// how to run it. through is a referring column that it must include.
-func (a *shardAudit) migrate(key *tableKey, through *link, flags ...string) string {
+// how to run it. If guessing, it includes the columns that refer to the key only by their names.
+func (a *shardAudit) migrate(key *tableKey, guessing bool, flags ...string) string {
 	for _, l := range a.links.family(key.place) {
-		direct := a.links.from[l.child.column]
-		if direct.evidence == byDeclaration || direct.evidence == byName && through != nil && through.evidence == byName &&
-			a.class(l.child.column) == integerClass {
-			flags = append(flags, "--ref", shellWord(typed(l.child.table)+"."+typedPart(l.child.column.Name)+"="+typed(l.parent.table)))
+		why := a.links.from[l.child.column].evidence
+		if (why == byDeclaration || why == byName && guessing) && a.class(l.child.column) == integerClass {
+			child := typed(l.child.table) + "." + typedPart(l.child.column.Name)
+			flags = append(flags, "--ref", shellWord(child+"="+typed(l.parent.table)))
 		}
 	}
 	dir := shellWord("migrate-" + unsafeInPath.ReplaceAllString(key.table.Label, "_"))

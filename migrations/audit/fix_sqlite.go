@@ -55,12 +55,14 @@ func renumberClashes(audits []*shardAudit, replicas []*replica) string {
 		steps := []string{"CREATE TEMP TABLE snowkey_old (old INTEGER PRIMARY KEY)"}
 		for _, earlier := range replicas[:i+1] {
 			steps = append(steps, "ATTACH "+dialect.SQLite.Literal(earlier.audit.catalog.sqlite.path)+" AS other",
-				fmt.Sprintf("INSERT OR IGNORE INTO snowkey_old SELECT %s FROM main.%s INTERSECT SELECT %[1]s FROM other.%[2]s",
+				fmt.Sprintf("INSERT OR IGNORE INTO snowkey_old SELECT %s FROM main.%s "+
+					"INTERSECT SELECT %[1]s FROM other.%[2]s",
 					column, table),
 				"DETACH other")
 		}
 		next := fmt.Sprintf("%d + %d * row_number() OVER (ORDER BY old)", top+uint64(i), len(replicas))
-		scripts = append(scripts, r.audit.sqliteScript(slices.Concat(steps, r.audit.renumber(r.key, next), []string{"COMMIT"})))
+		steps = append(append(steps, r.audit.renumber(r.key, next)...), "COMMIT")
+		scripts = append(scripts, r.audit.sqliteScript(steps))
 	}
 	return strings.Join(scripts, "\n")
 }
@@ -74,7 +76,8 @@ func (a *shardAudit) renumberHighest(key *tableKey) string {
 		[]string{fmt.Sprintf("CREATE TEMP TABLE snowkey_old AS SELECT %s AS old FROM %s WHERE %[1]s >= %[3]d",
 			column, table, stray)},
 		a.renumber(key, top+" + row_number() OVER (ORDER BY old)"),
-		[]string{"UPDATE sqlite_sequence SET seq = " + top + " WHERE name = " + dialect.SQLite.Literal(key.table.Table), "COMMIT"},
+		[]string{"UPDATE sqlite_sequence SET seq = " + top + " WHERE name = " + dialect.SQLite.Literal(key.table.Table),
+			"COMMIT"},
 	))
 }
 

@@ -47,7 +47,8 @@ func (b bound) share() float64 { return float64(b.Highest) / float64(max(b.Limit
 
 // final reports whether no wider type would help, so that the keys themselves must change.
 func (b bound) final(key *tableKey) bool {
-	return !b.sequence && (b.Limit >= math.MaxInt64 || key.kind == Snowflake && b.link == nil && b.LimitedBy != key.String())
+	return !b.sequence &&
+		(b.Limit >= math.MaxInt64 || key.kind == Snowflake && b.link == nil && b.LimitedBy != key.String())
 }
 
 func (a *shardAudit) bounds(key *tableKey) []bound {
@@ -77,7 +78,8 @@ func (a *shardAudit) bounds(key *tableKey) []bound {
 	}
 	for _, l := range a.links.family(key.place) {
 		if a.class(l.child.column) == integerClass {
-			bounds = append(bounds, bound{Range: Range{top, capacity(engine, l.child.column), l.child.String(), exact}, link: &l})
+			limit := capacity(engine, l.child.column)
+			bounds = append(bounds, bound{Range: Range{top, limit, l.child.String(), exact}, link: &l})
 		}
 	}
 	return bounds
@@ -89,7 +91,8 @@ func (a *shardAudit) tooNear(key *tableKey, b bound) bool {
 	if b.UsedPercent() < a.options.MaxUsedPercent {
 		return false
 	}
-	if from, refers := a.links.from[key.column]; refers && from.evidence != byName && a.keyOf[from.parent.table] != nil {
+	from, refers := a.links.from[key.column]
+	if refers && from.evidence != byName && a.keyOf[from.parent.table] != nil {
 		return false
 	}
 	if b.link != nil && b.Limit < math.MaxInt64 || key.counter.exists || key.kind == Snowflake {

@@ -143,7 +143,8 @@ func (a *shardAudit) linkByName() {
 			}
 			noun := fold(match[1] + match[2])
 			for _, name := range []string{noun, noun + "s", noun + "es", strings.TrimSuffix(noun, "y") + "ies"} {
-				if parent := parents[inventory.Name{Schema: table.Schema, Table: name}]; parent != nil && parent != table {
+				parent := parents[inventory.Name{Schema: table.Schema, Table: name}]
+				if parent != nil && parent != table {
 					a.links.add(place{table, column}, place{parent, a.idColumn(parent)}, byName)
 				}
 			}

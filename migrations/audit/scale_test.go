@@ -81,7 +81,8 @@ func TestAThousandTablesTakeFewQueries(t *testing.T) {
 		create := func(first, count int) {
 			var batch strings.Builder
 			for n := first; n < first+count; n++ {
-				fmt.Fprintf(&batch, "CREATE TABLE t%d (id {serial}, other_id VARCHAR(9)); INSERT INTO t%[1]d VALUES (7, 'x');", n)
+				fmt.Fprintf(&batch, "CREATE TABLE t%d (id {serial}, other_id VARCHAR(9)); INSERT INTO t%[1]d VALUES "+
+					"(7, 'x');", n)
 			}
 			if db.Engine == dialect.SQLite {
 				script(t, db, "BEGIN;"+batch.String()+"COMMIT")

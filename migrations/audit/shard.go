@@ -139,7 +139,8 @@ func (a *shardAudit) note(table *inventory.Table, problem, remedy string) {
 
 func (a *shardAudit) noteUnread(table *inventory.Table, err error) {
 	if err == nil || readonly.Denied(err) {
-		a.note(table, "IDs were not checked, because this account may not read every row", a.inventory.GrantSelect(table))
+		a.note(table, "IDs were not checked, because this account may not read every row",
+			a.inventory.GrantSelect(table))
 		return
 	}
 	a.note(table, "IDs were not checked, because "+readonly.Reason(err), "")

@@ -38,7 +38,8 @@ func TestDuplicatesAcrossShards(t *testing.T) {
 		for i, phrase := range []string{
 			"2,000 IDs of ", fmt.Sprint("one shard: ", snowflake(700)), fmt.Sprintf("one shard: %x", copied[:]),
 		} {
-			if problem := found[i].Problem; !strings.Contains(problem, phrase) || strings.Contains(problem, "At least") {
+			problem := found[i].Problem
+			if !strings.Contains(problem, phrase) || strings.Contains(problem, "At least") {
 				t.Errorf("%q lacks %q", problem, phrase)
 			}
 		}
@@ -54,7 +55,8 @@ func TestDuplicatesAcrossShards(t *testing.T) {
 			mend(t, db, found[:2]...)
 			expect(t, run(t, audit.Options{Shared: []string{"countries", "uuids"}}, shards...))
 			if got := testdb.Value[string](t, shards[2],
-				"SELECT (SELECT count(*) FROM autos) || ' ' || count(*) FROM profiles JOIN autos USING (id)"); got != "2500 1" {
+				"SELECT (SELECT count(*) FROM autos) || ' ' || count(*) FROM profiles JOIN autos USING "+
+					"(id)"); got != "2500 1" {
 				t.Errorf("rows, and profiles that still have theirs: %s", got)
 			}
 		}

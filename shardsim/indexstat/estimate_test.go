@@ -18,7 +18,9 @@ const tolerance = 5
 type truths map[string]float64
 
 // check requires an estimate, within the tolerance, of each true figure that is wanted.
-func (truth truths) check(t *testing.T, report indexstat.Report, wanted func(table string, index indexstat.Index) bool) {
+func (truth truths) check(
+	t *testing.T, report indexstat.Report, wanted func(table string, index indexstat.Index) bool,
+) {
 	t.Helper()
 	worst, worstName, checked := 0.0, "", 0
 	for _, table := range report.Tables {
@@ -108,7 +110,10 @@ func TestPostgresEstimatesMatchPgstatindex(t *testing.T) {
 			truth.check(t, read(t, db, indexstat.Options{ScanLimit: 1}), nil)
 		})
 		db.Must(t, "ANALYZE")
-		t.Run("above the limit", func(t *testing.T) { truth.check(t, read(t, db, indexstat.Options{ScanLimit: 1}), nil) })
+		t.Run("above the limit", func(t *testing.T) {
+			truth.check(t, read(t, db, indexstat.Options{ScanLimit: 1}),
+				nil)
+		})
 		t.Run("no privileges", func(t *testing.T) {
 			truth.check(t, read(t, db.NewUser(t), indexstat.Options{}), func(table string, index indexstat.Index) bool {
 				return table != "varying" && index.Primary // the width of text cannot be had without reading it

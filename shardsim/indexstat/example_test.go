@@ -14,7 +14,8 @@ func ExampleRead() {
 	db, _ := sql.Open("sqlite", ":memory:") // or your PostgreSQL, MySQL or MariaDB pool
 	db.SetMaxOpenConns(1)
 	_, err := db.ExecContext(ctx, `CREATE TABLE orders (id INTEGER PRIMARY KEY, note TEXT);
-		WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) INSERT INTO orders SELECT i, 'paid' FROM n`)
+		WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) INSERT INTO orders SELECT i,
+			'paid' FROM n`)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/snowkey-go/snowkey/internal/readonly"
 )
 
-// NoLimit, as [Options.ScanLimit], scans everything.
+// NoLimit is the [Options.ScanLimit] that scans everything.
 const NoLimit int64 = math.MaxInt64
 
 // ErrNoTable is matched by the error for a name in [Options.Tables] that finds no table.

@@ -75,8 +75,10 @@ func bigint(db *testdb.DB) string {
 // loadPair makes two tables that differ only in the order in which their keys arrive.
 func loadPair(t *testing.T, db *testdb.DB, rows int) {
 	t.Helper()
-	for name, key := range map[string]func(int) int64{"ordered": func(n int) int64 { return int64(n) }, "random": scattered} {
-		db.Must(t, fmt.Sprintf("CREATE TABLE %s (id %s PRIMARY KEY, other BIGINT NOT NULL, body VARCHAR(200))", name, bigint(db)))
+	for name, key := range map[string]func(int) int64{"ordered": func(n int) int64 { return int64(n) },
+		"random": scattered} {
+		db.Must(t, fmt.Sprintf("CREATE TABLE %s (id %s PRIMARY KEY, other BIGINT NOT NULL, body VARCHAR(200))", name,
+			bigint(db)))
 		db.Must(t, fmt.Sprintf("CREATE UNIQUE INDEX %s_other ON %[1]s (other)", name))
 		insert(t, db, name, rows, func(n int) string {
 			return fmt.Sprintf("%d, %d, '%s'", key(n), scattered(-n), strings.Repeat("x", 100))
@@ -110,7 +112,8 @@ func TestReadTellsOrderedKeysFromRandom(t *testing.T) {
 		}
 		for _, index := range got.Indexes {
 			if index.Bytes.Accuracy != indexstat.Exact || index.LeafPages.Accuracy != indexstat.Exact ||
-				index.FillPercent.Accuracy != wantFill || index.Clustered != (index.Primary && db.Engine != dialect.Postgres) {
+				index.FillPercent.Accuracy != wantFill ||
+				index.Clustered != (index.Primary && db.Engine != dialect.Postgres) {
 				t.Errorf("got %+v", index)
 			}
 		}
@@ -118,9 +121,11 @@ func TestReadTellsOrderedKeysFromRandom(t *testing.T) {
 			return
 		}
 		if ordered.FragmentationPercent.Value > 5 || random.FragmentationPercent.Value < 20 {
-			t.Errorf("fragmentation is %v in order and %v at random", ordered.FragmentationPercent, random.FragmentationPercent)
+			t.Errorf("fragmentation is %v in order and %v at random", ordered.FragmentationPercent,
+				random.FragmentationPercent)
 		}
-		if db.Engine == dialect.Postgres && (ordered.Correlation.Value != 1 || math.Abs(random.Correlation.Value) > 0.1) {
+		if db.Engine == dialect.Postgres &&
+			(ordered.Correlation.Value != 1 || math.Abs(random.Correlation.Value) > 0.1) {
 			t.Errorf("correlation is %v in order and %v at random", ordered.Correlation, random.Correlation)
 		}
 		var total float64

@@ -73,7 +73,8 @@ func (r *innoReading) noteStale() {
 	}
 	remedy := "ANALYZE TABLE " + strings.Join(names, ", ") + ";"
 	for _, table := range r.stale {
-		r.note(table.subject, "Fill is unknown and size is a guess, because InnoDB's statistics are out of date", remedy)
+		r.note(table.subject, "Fill is unknown and size is a guess, because InnoDB's statistics are out of date",
+			remedy)
 	}
 }
 
@@ -109,7 +110,8 @@ func (r *innoReading) sampleProbe(table *innoTable) readonly.Probe[string] {
 		rows, bytes = r.bothEnds(table, rows), 2*innoSampleRows*bytes/max(table.liveRows, 2*innoSampleRows)
 	}
 	return readonly.Probe[string]{
-		SQL:   fmt.Sprintf("SELECT CONCAT('[', CONCAT_WS(',', %s), ']') FROM (%s) AS sample", strings.Join(totals, ", "), rows),
+		SQL: fmt.Sprintf("SELECT CONCAT('[', CONCAT_WS(',', %s), ']') FROM (%s) AS sample",
+			strings.Join(totals, ", "), rows),
 		Bytes: bytes,
 		Done: func(rows []string, err error) {
 			values, err := decodeNumbers(rows, err)
@@ -182,7 +184,7 @@ func (r *innoReading) measureLeaves(table *innoTable, position int, sample innoS
 	tree, page := table.trees[position], float64(r.pageSize)
 	data := sample.rows * sample.recordBytes[position] / page // in pages
 	offPages, growth := 0.0, table.growth()
-	if index.Clustered {
+	if index.Clustered && (tree.stats.withOffPages || tree.stats.pages == 0) {
 		offPages = sample.rows * sample.offPages
 	}
 	used, accuracy := float64(tree.stats.leaves)*growth, index.Bytes.Accuracy
@@ -193,7 +195,8 @@ func (r *innoReading) measureLeaves(table *innoTable, position int, sample innoS
 		used, growth = 1, 1
 	}
 	if growth > innoMaxGrowth || data+offPages > used*innoMaxGrowth {
-		index.Bytes = estimated(max(index.Bytes.Value, int64(math.Ceil(data*100/innoPackedPercent+offPages))*r.pageSize))
+		index.Bytes = estimated(max(index.Bytes.Value,
+			int64(math.Ceil(data*100/innoPackedPercent+offPages))*r.pageSize))
 		if !slices.Contains(r.stale, table) {
 			r.stale = append(r.stale, table)
 		}
@@ -201,11 +204,12 @@ func (r *innoReading) measureLeaves(table *innoTable, position int, sample innoS
 	}
 	// The count of leaves includes the pages of long values. Where those are most of it, any error in them
 	// swamps the rest.
+	if index.Clustered && !sample.modelled || offPages >= used || offPages > used/3 && (!sample.whole || growth > 1) {
+		r.note(table.subject, "Fill is unknown, because InnoDB keeps much of the data outside the leaves", "")
+		return
+	}
 	if offPages > 0 {
-		if accuracy = Estimated; !sample.modelled || offPages >= used || offPages > used/3 && (!sample.whole || growth > 1) {
-			r.note(table.subject, "Fill is unknown, because InnoDB counts the pages of long values as leaves", "")
-			return
-		}
+		accuracy = Estimated
 	}
 	leaves := used - offPages
 	index.LeafPages, index.ReclaimableBytes = Figure[int64]{int64(math.Round(leaves)), accuracy}, estimated[int64](0)

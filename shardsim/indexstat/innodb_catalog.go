@@ -27,7 +27,7 @@ FROM information_schema.statistics WHERE table_schema = ? ORDER BY seq_in_index`
 SELECT database_name, table_name, index_name,
        MAX(IF(stat_name = 'size', stat_value, 0)),
        COALESCE(MAX(IF(stat_name = 'n_leaf_pages' AND stat_value > 1, stat_value, NULL)), MAX(sample_size), 1),
-       MAX(IF(stat_name LIKE 'n_diff%', stat_value, 0))
+       MAX(IF(stat_name LIKE 'n_diff%', stat_value, 0)), MAX(stat_name = 'n_leaf_pages' AND stat_value > 1)
 FROM mysql.innodb_index_stats WHERE database_name = ? GROUP BY database_name, table_name, index_name`
 
 	// hiddenClustered is InnoDB's name for the tree of a table that has no key to cluster on.
@@ -61,7 +61,11 @@ type innoField struct {
 }
 
 // innoStats are from when statistics were last taken. pages is 0 if they cannot be read.
-type innoStats struct{ pages, leaves, rows int64 }
+type innoStats struct {
+	pages, leaves, rows int64
+	// withOffPages is true if leaves includes the pages of long values, as n_leaf_pages does.
+	withOffPages bool
+}
 
 type innoReading struct {
 	*reading
@@ -73,7 +77,8 @@ type innoReading struct {
 func (r *innoReading) listTables(ctx context.Context) error {
 	sizes, err := inventory.InSchemas(ctx, r.session, r.inventory, mysqlTableSizes, func(s *innoSizes) []any {
 		return []any{
-			&s.name.Schema, &s.name.Table, &r.pageSize, &s.engine, &s.rowFormat, &s.liveRows, &s.dataBytes, &s.indexBytes,
+			&s.name.Schema, &s.name.Table, &r.pageSize, &s.engine, &s.rowFormat, &s.liveRows, &s.dataBytes,
+			&s.indexBytes,
 		}
 	})
 	for _, size := range sizes {
@@ -144,7 +149,7 @@ func (r *innoReading) readStats(ctx context.Context) error {
 		innoStats
 	}
 	rows, err := inventory.InSchemas(ctx, r.session, r.inventory, mysqlIndexStats, func(s *row) []any {
-		return []any{&s.table.Schema, &s.table.Table, &s.index, &s.pages, &s.leaves, &s.rows}
+		return []any{&s.table.Schema, &s.table.Table, &s.index, &s.pages, &s.leaves, &s.rows, &s.withOffPages}
 	})
 	if readonly.Denied(err) {
 		r.note(nil, "Leaf pages and fill are rough, because this account may not read InnoDB's statistics",
@@ -162,7 +167,10 @@ func (r *innoReading) readStats(ctx context.Context) error {
 		}
 		if tree := table.tree(stat.index); tree != nil {
 			sum := tree.stats
-			tree.stats = innoStats{sum.pages + stat.pages, sum.leaves + stat.leaves, sum.rows + stat.rows}
+			tree.stats = innoStats{
+				sum.pages + stat.pages, sum.leaves + stat.leaves, sum.rows + stat.rows,
+				sum.withOffPages || stat.withOffPages,
+			}
 		}
 	}
 	return err

@@ -87,14 +87,16 @@ var innoShapes = []struct {
 		func(n int) string { return fmt.Sprintf("UNHEX(MD5(%d)), 'x'", n) }},
 	{"varying_rows", "id VARCHAR(80) PRIMARY KEY, body TEXT, note VARCHAR(300), UNIQUE KEY (note(40))", 15000,
 		func(n int) string {
-			return fmt.Sprintf("CONCAT(MD5(%d), REPEAT('é', %d)), REPEAT('x', %d), IF(%[1]d %% 3, REPEAT(MD5(-%[1]d), 5), NULL)",
+			return fmt.Sprintf("CONCAT(MD5(%d), REPEAT('é', %d)), REPEAT('x', %d), IF(%[1]d %% 3, "+
+				"REPEAT(MD5(-%[1]d), 5), NULL)",
 				n, n%40, scattered(n)%1000)
 		}},
 	{"every_type", "id INT PRIMARY KEY, a TINYINT, b MEDIUMINT, c DECIMAL(22, 5), d DOUBLE, e DATETIME(3), f DATE, " +
 		"g TIMESTAMP NULL, h TIME(6), i ENUM('x'), j SET('x', 'y'), k BIT(9), l CHAR(10), m JSON, " +
 		"v INT AS (id + 1) VIRTUAL, s INT AS (id + 2) STORED", 10000,
 		func(n int) string {
-			return fmt.Sprintf("%d, 1, NULL, 1.5, 1, NOW(), CURDATE(), NOW(), '1:00', 'x', 'y', 1, 'é', '{\"n\": %[1]d}', "+
+			return fmt.Sprintf("%d, 1, NULL, 1.5, 1, NOW(), CURDATE(), NOW(), '1:00', 'x', 'y', 1, 'é', '{\"n\": "+
+				"%[1]d}', "+
 				"DEFAULT, DEFAULT", n)
 		}},
 	{"keyless", "n INT, body VARCHAR(50), KEY (body)", 15000,
@@ -118,7 +120,8 @@ func TestInnoDBEstimatesMatchItsPages(t *testing.T) {
 			for _, shape := range innoShapes {
 				// Above the scan limit, fill is as good as InnoDB's count of rows. By default that comes from 20
 				// pages chosen at random; reading them all keeps the test repeatable.
-				db.Must(t, "CREATE TABLE "+shape.name+" ("+shape.columns+") STATS_AUTO_RECALC=0 STATS_SAMPLE_PAGES=2000")
+				db.Must(t, "CREATE TABLE "+shape.name+" ("+shape.columns+
+					") STATS_AUTO_RECALC=0 STATS_SAMPLE_PAGES=2000")
 				insert(t, db, shape.name, shape.rows, shape.values)
 				innoTruth(t, db, server, shape.name, truth)
 			}
@@ -136,9 +139,10 @@ func TestInnoDBEstimatesMatchItsPages(t *testing.T) {
 			})
 			t.Run("scanned", func(t *testing.T) { truth.check(t, read(t, db, indexstat.Options{}), nil) })
 			t.Run("above the limit", func(t *testing.T) {
-				truth.check(t, read(t, db, indexstat.Options{ScanLimit: 1}), func(table string, _ indexstat.Index) bool {
-					return table != "long_values"
-				})
+				truth.check(t, read(t, db, indexstat.Options{ScanLimit: 1}),
+					func(table string, _ indexstat.Index) bool {
+						return table != "long_values"
+					})
 			})
 			t.Run("no access to statistics", func(t *testing.T) {
 				reader := db.NewUser(t, "GRANT SELECT ON "+db.DSN.Database()+".* TO {user}")

@@ -103,7 +103,8 @@ func (r *postgresReading) sampleProbe(table *pgTable, guesses []pgGuess) readonl
 		terms = append(terms, "coalesce(avg("+r.entrySQL(guess.columns)+"), 0)")
 	}
 	return readonly.Probe[string]{
-		SQL:   fmt.Sprintf("SELECT array_to_json(ARRAY[%s])::text FROM %s%s", strings.Join(terms, ", "), table.From, sample),
+		SQL: fmt.Sprintf("SELECT array_to_json(ARRAY[%s])::text FROM %s%s", strings.Join(terms, ", "), table.From,
+			sample),
 		Bytes: bytes,
 		Done: func(rows []string, err error) {
 			values, err := decodeNumbers(rows, err)

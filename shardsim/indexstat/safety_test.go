@@ -21,7 +21,8 @@ func TestPostgresIsLeftAsItWas(t *testing.T) {
 		const state = `SELECT concat_ws(' ', (SELECT count(*) FROM pg_extension), (SELECT count(*) FROM pg_namespace),
 			(SELECT reltuples FROM pg_class WHERE relname = 't'))`
 		before := testdb.Value[string](t, db, state)
-		if fill := primary(t, read(t, db, indexstat.Options{Leaves: true}), "t").FillPercent; fill.Accuracy != indexstat.Estimated {
+		fill := primary(t, read(t, db, indexstat.Options{Leaves: true}), "t").FillPercent
+		if fill.Accuracy != indexstat.Estimated {
 			t.Errorf("with no extension allowed, fill is %v", fill)
 		}
 		// Several at once, as the simulator's shards are read.
@@ -55,7 +56,8 @@ func TestPostgresNamesTheGrantsThatHelp(t *testing.T) {
 		}
 		remedy(t, report, "extensions could not be created")
 		db.Script(t, remedy(t, report, "may not read every row"))
-		if fill := primary(t, read(t, user, indexstat.Options{}), "t").FillPercent; fill.Accuracy != indexstat.Estimated {
+		fill := primary(t, read(t, user, indexstat.Options{}), "t").FillPercent
+		if fill.Accuracy != indexstat.Estimated {
 			t.Errorf("allowed to read: %v", fill)
 		}
 		db.Must(t, "CREATE EXTENSION pgstattuple")
@@ -88,10 +90,12 @@ func TestLockedTableCostsOnlyItsOwnFigures(t *testing.T) {
 		} else {
 			holder.Must(t, lock)
 		}
-		report := read(t, db, indexstat.Options{})
-		remedy(t, report, "holds a lock")
-		if primary(t, report, "held").FillPercent.Known() || !primary(t, report, "free").FillPercent.Known() {
-			t.Errorf("got %+v", report)
+		for _, extensions := range []bool{false, true} { // with them, all of it is one transaction
+			report := read(t, db, indexstat.Options{Extensions: extensions})
+			remedy(t, report, "holds a lock")
+			if primary(t, report, "held").FillPercent.Known() || !primary(t, report, "free").FillPercent.Known() {
+				t.Errorf("got %+v", report)
+			}
 		}
 	})
 }
@@ -102,7 +106,8 @@ func TestBadCallsFail(t *testing.T) {
 		if report := read(t, db, indexstat.Options{}); len(report.Tables) != 0 {
 			t.Errorf("an empty database has %+v", report.Tables)
 		}
-		if _, err := indexstat.Read(t.Context(), db.DB, indexstat.Options{Tables: []string{"nope"}}); !errors.Is(err, indexstat.ErrNoTable) {
+		if _, err := indexstat.Read(t.Context(), db.DB, indexstat.Options{Tables: []string{"nope"}}); !errors.Is(err,
+			indexstat.ErrNoTable) {
 			t.Errorf("a missing table: %v", err)
 		}
 		for _, options := range []indexstat.Options{{ScanLimit: -1}, {Timeout: -time.Second}} {

@@ -21,11 +21,14 @@ func TestEmptyKeylessAndOddlyNamedTables(t *testing.T) {
 			CREATE TABLE %[2]s (%[2]s %[1]s PRIMARY KEY, bytes int); CREATE VIEW seen AS SELECT * FROM keyless;
 			CREATE INDEX computed ON keyless (%[3]s);
 			INSERT INTO keyless VALUES (1), (2); INSERT INTO %[2]s VALUES (1, 1)`,
-			bigint(db), db.Engine.Quote(odd), map[bool]string{true: "n", false: "(n + 1)"}[db.Engine == dialect.MariaDB]))
-		for _, options := range []indexstat.Options{{}, {ScanLimit: 1}, {Analyze: true, Extensions: true, Leaves: true}} {
+			bigint(db), db.Engine.Quote(odd), map[bool]string{true: "n",
+				false: "(n + 1)"}[db.Engine == dialect.MariaDB]))
+		for _, options := range []indexstat.Options{{}, {ScanLimit: 1},
+			{Analyze: true, Extensions: true, Leaves: true}} {
 			report := read(t, db, options)
 			empty, keyless := table(t, report, "bare"), table(t, report, "keyless")
-			if index := primary(t, report, "bare"); len(report.Tables) != 3 || !empty.Rows.Known() || empty.Rows.Value != 0 ||
+			if index := primary(t, report, "bare"); len(report.Tables) != 3 || !empty.Rows.Known() ||
+				empty.Rows.Value != 0 ||
 				index.Bytes.Value == 0 || index.FillPercent.Known() || index.ReclaimableBytes.Value != 0 {
 				t.Errorf("%+v: the empty table is %+v", options, empty)
 			}
@@ -46,7 +49,8 @@ func TestEmptyKeylessAndOddlyNamedTables(t *testing.T) {
 func TestPartitionsAddUp(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, testdb.Servers, func(t *testing.T, db *testdb.DB) {
-		create := "CREATE TABLE t (id bigint PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (10000), " +
+		create := "CREATE TABLE t (id bigint PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN " +
+			"(10000), " +
 			"PARTITION b VALUES LESS THAN (30000), PARTITION c VALUES LESS THAN MAXVALUE)"
 		if db.Engine == dialect.Postgres {
 			create = `CREATE TABLE t (id bigint PRIMARY KEY) PARTITION BY RANGE (id);
@@ -70,10 +74,12 @@ func TestPartitionsAddUp(t *testing.T) {
 		if db.Engine != dialect.Postgres {
 			return
 		}
-		if hash := table(t, report, "t").Indexes[1]; len(report.Tables) != 3 || hash.Bytes.Value == 0 || hash.FillPercent.Known() {
+		hash := table(t, report, "t").Indexes[1]
+		if len(report.Tables) != 3 || hash.Bytes.Value == 0 || hash.FillPercent.Known() {
 			t.Errorf("got %+v", report.Tables)
 		}
-		if index := primary(t, report, "childless"); index.Bytes != (indexstat.Figure[int64]{Accuracy: indexstat.Exact}) {
+		index := primary(t, report, "childless")
+		if index.Bytes != (indexstat.Figure[int64]{Accuracy: indexstat.Exact}) {
 			t.Errorf("with no partitions: %+v", index)
 		}
 	})
@@ -82,17 +88,20 @@ func TestPartitionsAddUp(t *testing.T) {
 func TestMySQLTablesOfOtherKinds(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, testdb.MySQLFamily, func(t *testing.T, db *testdb.DB) {
-		db.Script(t, `CREATE TABLE isam (id int PRIMARY KEY) ENGINE=MyISAM; CREATE TABLE old (id int PRIMARY KEY) ROW_FORMAT=REDUNDANT;
+		db.Script(t, `CREATE TABLE isam (id int PRIMARY KEY) ENGINE=MyISAM;
+		CREATE TABLE old (id int PRIMARY KEY) ROW_FORMAT=REDUNDANT;
 			CREATE TABLE promoted (id int NOT NULL, UNIQUE KEY u (id)); INSERT INTO promoted VALUES (1)`)
 		// With no current database, as the simulator connects.
 		elsewhere, prefix := db.As(t, db.DSN.WithDatabase("")), db.DSN.Database()+"."
-		report := read(t, elsewhere, indexstat.Options{Tables: []string{prefix + "isam", prefix + "old", prefix + "promoted"}})
+		report := read(t, elsewhere, indexstat.Options{Tables: []string{prefix + "isam", prefix + "old",
+			prefix + "promoted"}})
 		remedy(t, report, "row formats")
 		if isam, old := primary(t, report, "isam"), primary(t, report, "old"); isam.Clustered || !old.Clustered ||
 			old.Bytes.Value != innoPageSize {
 			t.Errorf("got %+v and %+v", isam, old)
 		}
-		if got := table(t, report, "promoted").Indexes; len(got) != 1 || !got[0].Clustered || !got[0].FillPercent.Known() {
+		got := table(t, report, "promoted").Indexes
+		if len(got) != 1 || !got[0].Clustered || !got[0].FillPercent.Known() {
 			t.Errorf("got %+v", got)
 		}
 	})
@@ -148,10 +157,12 @@ func TestCombine(t *testing.T) {
 	got := indexstat.Combine(
 		indexstat.Index{Name: "a", Bytes: count{10, exact}, LeafPages: count{30, exact}, FillPercent: share{90, exact},
 			Correlation: share{1, estimated}},
-		indexstat.Index{Name: "b", Bytes: count{5, estimated}, LeafPages: count{10, exact}, FillPercent: share{50, exact}},
+		indexstat.Index{Name: "b", Bytes: count{5, estimated}, LeafPages: count{10, exact},
+			FillPercent: share{50, exact}},
 		indexstat.Index{Name: "empty", Bytes: count{1, exact}, LeafPages: count{0, exact}},
 	)
-	want := indexstat.Index{Name: "a", Bytes: count{16, estimated}, LeafPages: count{40, exact}, FillPercent: share{80, exact}}
+	want := indexstat.Index{Name: "a", Bytes: count{16, estimated}, LeafPages: count{40, exact},
+		FillPercent: share{80, exact}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -67,8 +67,8 @@ func readSQLite(ctx context.Context, r *reading) error {
 		tree.Primary = tree.Primary || tree.Clustered && len(s.Key) > 0 && !keyHasOwnTree[tree.table]
 		var walk *sqliteWalk
 		probes = append(probes, readonly.Probe[sqlitePage]{
-			SQL: fmt.Sprintf("SELECT path, pagetype, pageno, ncell, unused, pgsize FROM dbstat WHERE name = %s LIMIT %d",
-				r.session.Engine.Literal(tree.Name), budget+1),
+			SQL: fmt.Sprintf("SELECT path, pagetype, pageno, ncell, unused, pgsize FROM dbstat "+
+				"WHERE name = %s LIMIT %d", r.session.Engine.Literal(tree.Name), budget+1),
 			Bytes: filePages[0] * pageSize[0] / int64(len(trees)),
 			Stream: func() func(sqlitePage) {
 				walk = &sqliteWalk{keyed: tree.keyed, mapped: r.Leaves && tree.Primary, children: map[int]int64{}}

@@ -72,7 +72,8 @@ func render(grid Grid) string {
 	}
 	var figures []table.ColumnConfig
 	for number := 3; number <= len(grid.Header); number++ {
-		figures = append(figures, table.ColumnConfig{Number: number, Align: text.AlignRight, AlignHeader: text.AlignRight})
+		figures = append(figures,
+			table.ColumnConfig{Number: number, Align: text.AlignRight, AlignHeader: text.AlignRight})
 	}
 	writer.SetColumnConfigs(figures)
 	return writer.Render()
