@@ -112,6 +112,9 @@ func (b bench) percona(toolkit testserver.Installation) time.Duration {
 	modules, _ := filepath.Glob(filepath.Join(toolkit.Root, "usr/lib/*/perl*/5*"))
 	shared, _ := filepath.Glob(filepath.Join(toolkit.Root, "usr/share/perl*"))
 	cmd.Env = append(cmd.Env, "PERL5LIB="+strings.Join(append(modules, shared...), ":"))
+	if plugins, _ := filepath.Glob(filepath.Join(toolkit.Root, "usr/lib/*/libmariadb3/plugin")); plugins != nil {
+		cmd.Env = append(cmd.Env, "MARIADB_PLUGIN_DIR="+plugins[0]) // for MySQL's way of logging in
+	}
 	defer b.checkWidened(million)
 	return ratio.Timed(func() { mustRun(b.B, cmd) })
 }
