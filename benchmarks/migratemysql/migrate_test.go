@@ -57,7 +57,7 @@ func mustRun(b *testing.B, cmd *exec.Cmd) {
 
 // load makes a table with one secondary index, whose order is unlike the key's.
 func (b bench) load(rows int) {
-	b.db.Script(b, fmt.Sprintf(`
+	b.db.Script(b, `
 		SET sql_log_bin = 0;
 		DROP TABLE IF EXISTS orders;
 		CREATE TABLE orders (
@@ -66,7 +66,7 @@ func (b bench) load(rows int) {
 		);
 		CREATE TABLE numbers (n INT PRIMARY KEY);
 		INSERT INTO numbers
-		WITH RECURSIVE number (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM number WHERE n < 999) SELECT n FROM number;`))
+		WITH RECURSIVE number (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM number WHERE n < 999) SELECT n FROM number;`)
 	for first := 0; first < rows; first += million {
 		b.db.Script(b, fmt.Sprintf(`
 			SET sql_log_bin = 0;

@@ -104,7 +104,8 @@ func (s *script) provideHelpers() {
 		}{s.swaps, repeatable}))
 	s.provide("", "finish", "step INT", s.render("finish", nil))
 	if len(s.rounds) > 0 {
-		s.provide("Rests after a lock timeout, or gives up.", "back_off", "since DATETIME(6)", s.render("back_off", nil))
+		s.provide("Rests after a lock timeout, or gives up.", "back_off", "snowkey_since DATETIME(6)",
+			s.render("back_off", nil))
 		s.provide("", "execute", "statement_text TEXT CHARACTER SET utf8mb4", s.render("execute", nil))
 		s.provide("Drops the foreign keys of a shadow or an old table.", "drop_keys", "wanted "+nameParameter,
 			s.render("drop_keys", nil))
@@ -134,10 +135,10 @@ func (s *script) finishOneWay(step int, tables ...string) {
 		s.add("", "DROP TABLE IF EXISTS "+name)
 	}
 	if step < s.lastStep {
-		s.drop("", s.procedures[s.lasting:])
+		s.drop(s.procedures[s.lasting:])
 		return
 	}
-	s.drop("", s.procedures)
+	s.drop(s.procedures)
 	s.add("", releaseLocks(s.id))
 }
 

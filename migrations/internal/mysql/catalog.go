@@ -44,12 +44,13 @@ type column struct {
 	nullable, autoIncrement  bool
 	invisible, autoUpdated   bool
 	expression               string // of a generated column
+	stored                   bool   // likewise
 }
 
 type index struct {
-	name                 string
-	unique, btree, inUse bool
-	parts                []indexPart
+	name                       string
+	unique, btree, hash, inUse bool
+	parts                      []indexPart
 }
 
 type indexPart struct {

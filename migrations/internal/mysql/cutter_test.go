@@ -117,7 +117,8 @@ func readPacket(conn net.Conn) []byte {
 	if _, err := io.ReadFull(conn, header); err != nil {
 		return nil
 	}
-	packet := append(header, make([]byte, int(header[0])|int(header[1])<<8|int(header[2])<<16)...)
+	packet := make([]byte, 4+(int(header[0])|int(header[1])<<8|int(header[2])<<16))
+	copy(packet, header)
 	if _, err := io.ReadFull(conn, packet[4:]); err != nil {
 		return nil
 	}

@@ -191,6 +191,7 @@ func TestHazardsNameTheirObjects(t *testing.T) {
 	t.Parallel()
 	each(t, twoTables+`
 		CREATE TABLE visits (parent_id INT);
+		CREATE TRIGGER logs AFTER INSERT ON parents FOR EACH ROW INSERT INTO visits VALUES (NEW.id);
 		CREATE TABLE goose_db_version (id SERIAL PRIMARY KEY, version_id BIGINT, is_applied BOOL, tstamp DATE);
 		ALTER TABLE children ADD doubled INT AS (parent_id * 2), ADD CONSTRAINT small CHECK (parent_id < 1000);
 		CREATE PROCEDURE adopt() BEGIN INSERT INTO parents () VALUES (); SELECT LAST_INSERT_ID(); END;
@@ -200,11 +201,15 @@ func TestHazardsNameTheirObjects(t *testing.T) {
 		func(t *testing.T, db *testdb.DB) {
 			m := write(t, db, allOnline)
 			want := map[migrations.HazardCode][]string{
-				"retryable-errors":      {"children", "parents"},
-				"early-snowflakes":      {"parents.id"},
-				"narrow-clients":        {"parents.id"},
-				"last-insert-id":        {"parents.id", "procedure adopt", "trigger remember"},
-				"integer-functions":     {"procedure lookup", "generated column children.doubled"},
+				"retryable-errors": {"children", "parents"},
+				"early-snowflakes": {"parents.id"},
+				"narrow-clients":   {"parents.id"},
+				"last-insert-id":   {"parents.id", "procedure adopt", "trigger remember"},
+				"integer-functions": {
+					"procedure lookup",
+					"column visits.parent_id, which trigger logs may write (if it holds a key, add --ref)",
+					"generated column children.doubled",
+				},
 				"key-ranges":            {"check small on children"},
 				"undeclared-references": {"visits.parent_id (--ref visits.parent_id=parents)"},
 			}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/migrations/internal/model"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
 
@@ -55,7 +56,8 @@ func (s *scope) hazards() []plan.Hazard {
 			"INSERT ... SELECT.")
 	}
 	if len(keys) > 0 {
-		add(plan.IntegerFunctions, slices.Concat(s.programsWhere(s.mayNarrow), s.narrowExpressions()),
+		add(plan.IntegerFunctions,
+			slices.Concat(s.programsWhere(s.mayNarrow), s.narrowTargets(), s.narrowExpressions()),
 			"These use a migrated table or key beside an integer type that cannot hold a Snowflake.")
 		add(plan.KeyRanges, s.keyRanges(), "These depend on the value of a key, and may reject a Snowflake or put "+
 			"every new row in one partition.")
@@ -63,17 +65,21 @@ func (s *scope) hazards() []plan.Hazard {
 	return append(hazards, plan.CommonHazards(s.selection, keys)...)
 }
 
-// programsWhere names the routines, events and triggers that pass a test or cannot be read. A trigger's
-// table counts as part of its body.
-func (s *scope) programsWhere(test func(program) bool) []string {
+// programs returns the routines, events and triggers. A trigger's table counts as part of its body.
+func (s *scope) programs() []program {
 	programs := slices.Clone(s.catalog.programs)
 	for _, t := range s.catalog.tables {
 		for _, tr := range t.triggers {
 			programs = append(programs, program{kind: "trigger", name: tr.name, body: quote(t.name) + " " + tr.body})
 		}
 	}
+	return programs
+}
+
+// programsWhere names the programs that pass a test or cannot be read.
+func (s *scope) programsWhere(test func(program) bool) []string {
 	var names []string
-	for _, p := range programs {
+	for _, p := range s.programs() {
 		if name := p.kind + " " + display(p.name); p.hidden {
 			names = append(names, name+" (this account may not read it)")
 		} else if test(p) {
@@ -89,16 +95,47 @@ func usesLastInsertID(p program) bool {
 	return strings.Contains(body, "last_insert_id") || strings.Contains(body, "@@identity")
 }
 
+func (s *scope) usesFamily(p program) bool {
+	return slices.ContainsFunc(s.selection.Families, func(f model.Family) bool {
+		return slices.ContainsFunc(f.Members, func(m model.ColumnName) bool { return mentions(p.body, m.Table.Table) })
+	})
+}
+
 func (s *scope) mayNarrow(p program) bool {
-	var narrow, usesFamily bool
-	members := s.selection.Members()
-	for _, t := range code(p.body, "") {
-		narrow = narrow || t.kind == word && isIntegerType(t.raw) && !t.is("bigint")
-		for _, member := range members {
-			usesFamily = usesFamily || strings.EqualFold(t.name(), member.Table.Table)
+	isNarrowType := func(t token) bool { return t.kind == word && isIntegerType(t.raw) && !t.is("bigint") }
+	return (p.narrowSignature || slices.ContainsFunc(code(p.body, ""), isNarrowType)) && s.usesFamily(p)
+}
+
+// narrowTargets names the narrow columns to which a program may copy a key, as an audit trigger does.
+func (s *scope) narrowTargets() []string {
+	var names []string
+	for _, p := range s.programs() {
+		if !s.usesFamily(p) {
+			continue
+		}
+		for _, t := range s.writtenBy(p) {
+			for _, c := range t.columns {
+				if isIntegerType(c.dataType) && c.dataType != "bigint" && !c.autoIncrement && !s.widens(t, c.name) {
+					names = append(names, fmt.Sprintf("column %s, which %s %s may write (if it holds a key, add --ref)",
+						t.columnName(c.name), p.kind, display(p.name)))
+				}
+			}
 		}
 	}
-	return usesFamily && (narrow || p.narrowSignature)
+	return names
+}
+
+func (s *scope) writtenBy(p program) []*table {
+	tokens := code(p.body, "")
+	return s.tablesWhere(func(t *table) bool {
+		for i := 1; i < len(tokens); i++ {
+			follows := slices.ContainsFunc([]string{"INTO", "INSERT", "REPLACE", "UPDATE", "IGNORE", "."}, tokens[i-1].is)
+			if follows && strings.EqualFold(tokens[i].name(), t.name) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 func (s *scope) narrowExpressions() []string {
@@ -147,6 +184,9 @@ func (s *scope) notes() []string {
 					"are respelled so that goose can read them")
 			}
 		}
+	}
+	if len(s.rounds) > 0 {
+		notes = append(notes, "run no DDL or TRUNCATE on these tables until the migration is complete or undone")
 	}
 	if server := s.catalog.server; len(s.switched) > 0 {
 		notes = append(notes, "the switch's triggers run as the account that runs the migration; keep that account")

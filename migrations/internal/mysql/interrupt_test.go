@@ -37,7 +37,7 @@ func killEverywhere(t *testing.T, db *testdb.DB, run func(context.Context, *test
 		select {
 		case <-killed:
 			cancel()
-			<-result
+			_ = <-result //nolint:staticcheck // it was cancelled
 		case err := <-result:
 			cancel()
 			if err == nil {

@@ -58,10 +58,15 @@ func (b *builder) link(shadows []*shadow) {
 			looseName, exactName := b.own("loose")+number, b.own("key")+number
 			finalParent := quote(k.database, k.parent)
 			parent := finalParent
-			if i := slices.IndexFunc(shadows, func(p *shadow) bool { return k.database == "" && p.Name == k.parent }); i >= 0 {
+			isParent := func(p *shadow) bool { return k.database == "" && p.Name == k.parent }
+			if i := slices.IndexFunc(shadows, isParent); i >= 0 {
 				parent = shadows[i].Shadow
 			} else {
 				s.PointsOutside = true
+				// These must keep their place among the keys of tables that are not copied.
+				if len(k.name) <= 64-len("_k")-len(b.id) {
+					looseName, exactName = k.name+"_l"+b.id, k.name+"_k"+b.id
+				}
 			}
 
 			if loose := k; k.acts() {

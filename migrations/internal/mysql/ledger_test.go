@@ -37,6 +37,8 @@ var writes = []string{
 	"UPDATE orders SET total = total + 1, account_id = # WHERE id = #",
 	"UPDATE items SET quantity = quantity + 1 WHERE order_id = #",
 	"UPDATE items SET order_id = #, line = ~ WHERE order_id = # AND line = 1",
+	"UPDATE IGNORE accounts SET handle = #, last_order = # WHERE id = #",
+	"UPDATE IGNORE orders SET id = # WHERE id = #",
 	"DELETE FROM items WHERE order_id = # AND line = 0",
 	"DELETE FROM orders WHERE id = #",
 	"DELETE FROM accounts WHERE id = #",

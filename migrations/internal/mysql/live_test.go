@@ -108,6 +108,38 @@ func TestLongTransactionDelaysOnlyTheMigration(t *testing.T) {
 	})
 }
 
+func TestTruncateWhileTheSwapWaitsStopsIt(t *testing.T) {
+	t.Parallel()
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		m.up(t, db, migrations.Verify)
+		long := begin(t, db, "SELECT * FROM "+m.own("open_gate"))
+		result := m.start(t, db, migrations.RunOptions{})
+		await(t, "the swap to wait", func() bool { return strings.Contains(m.status(t, db).Progress.Waiting, "lock") })
+		db.Must(t, "TRUNCATE children")
+		wantRefusal(t, <-result, "children has lost rows")
+		must(t, long.Commit())
+	})
+}
+
+// InnoDB applies foreign keys in the order of their names, and this delete passes only in the original order.
+func TestKeysKeepTheirOrderBesideTablesThatAreNotCopied(t *testing.T) {
+	t.Parallel()
+	each(t, `
+		CREATE TABLE tenant (code CHAR PRIMARY KEY);
+		CREATE TABLE team (code CHAR PRIMARY KEY, FOREIGN KEY (code) REFERENCES tenant (code) ON DELETE CASCADE);
+		CREATE TABLE user (id INT AUTO_INCREMENT PRIMARY KEY, a CHAR, b CHAR, FOREIGN KEY (a) REFERENCES tenant (code),
+			FOREIGN KEY (b) REFERENCES team (code) ON DELETE CASCADE);
+		INSERT INTO tenant VALUES ('x'), ('y'); INSERT INTO team SELECT * FROM tenant;
+		INSERT INTO user (a, b) SELECT code, code FROM tenant`, func(t *testing.T, db *testdb.DB) {
+		before, m := definitions(t, db), write(t, db, allOnline)
+		m.up(t, db, migrations.Copy)
+		db.Must(t, "DELETE FROM tenant WHERE code = 'x'")
+		m.up(t, db, "")
+		wantOnlyWidened(t, before, definitions(t, db))
+	})
+}
+
 func TestTransactionOlderThanTheShadowsGetsALockTimeout(t *testing.T) {
 	t.Parallel()
 	each(t, twoTables, func(t *testing.T, db *testdb.DB) {

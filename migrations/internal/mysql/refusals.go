@@ -26,6 +26,9 @@ func (s *scope) refusals() model.Problems {
 	for _, t := range s.changed() {
 		s.checkValues(t, &problems)
 		checkNames(t, &problems)
+		if len(s.widened[t]) > 0 || slices.Contains(s.rebuilt(), t) {
+			checkTimeZones(t, &problems)
+		}
 	}
 	for _, t := range s.altered() {
 		s.checkColumns(t, &problems)
@@ -79,6 +82,22 @@ func (s *scope) checkColumns(t *table, problems *model.Problems) {
 	}
 }
 
+// checkTimeZones refuses a kept value that came from its writer's time zone, which no copy could work out again.
+func checkTimeZones(t *table, problems *model.Problems) {
+	for _, c := range t.columns {
+		indexed := slices.ContainsFunc(t.indexes, func(x index) bool {
+			return slices.ContainsFunc(x.parts, func(p indexPart) bool { return p.column == c.name })
+		})
+		readsTimestamp := slices.ContainsFunc(t.columns, func(source column) bool {
+			return source.dataType == "timestamp" && mentions(c.expression, source.name)
+		})
+		if (c.stored || indexed) && readsTimestamp {
+			problems.Add(t.columnName(c.name), "is generated from a TIMESTAMP, and so depends on its writer's time zone",
+				"make it a plain column first")
+		}
+	}
+}
+
 // checkParents refuses a column that has a second parent outside the families: the two could not stay one type.
 func (s *scope) checkParents(t *table, problems *model.Problems) {
 	for _, k := range t.foreignKeys {
@@ -102,6 +121,12 @@ func (s *scope) checkShadow(t *table, problems *model.Problems) {
 	if _, cursor := t.walkingKey(); cursor == nil {
 		problems.Add(t.String(), "has no primary key, or unique key of NOT NULL columns, that begins with a whole "+
 			"number, string or time", "add one, or "+useBlocking)
+	}
+	for _, x := range t.indexes {
+		if x.hash && len(t.foreignKeys) > 0 {
+			problems.Add("index "+display(x.name)+" of "+t.String(),
+				"is a hashed UNIQUE, beside which MariaDB cannot add a foreign key online", useBlocking)
+		}
 	}
 	for _, clause := range t.definition.unknown {
 		problems.Add(t.String(), "has "+clause+", which the online strategy does not carry over", useBlocking)

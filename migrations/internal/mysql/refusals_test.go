@@ -36,6 +36,9 @@ func TestPlanRefusesByName(t *testing.T) {
 		{"history", `(` + key + `) WITH SYSTEM VERSIONING`, "history is system-versioned", dialect.MariaDB},
 		{"oracle", `(` + key + `); SET sql_mode = ORACLE;
 			CREATE TRIGGER plsql BEFORE INSERT ON oracle FOR EACH ROW BEGIN NULL; END`, "trigger plsql", dialect.MariaDB},
+		{"zoned", `(` + key + `, at TIMESTAMP NULL, day DATE AS (DATE(at)) STORED)`, "zoned.day is generated", ""},
+		{"hashed", `(` + key + `, k INT, s TEXT UNIQUE, FOREIGN KEY (k) REFERENCES hashed (id))`,
+			"index s of hashed is a hashed UNIQUE", dialect.MariaDB},
 		{"recollated", `(` + key + `); CREATE TRIGGER old BEFORE INSERT ON recollated FOR EACH ROW SET @a = 1;
 			ALTER DATABASE COLLATE utf8mb4_bin`, "trigger old was made under another collation", ""},
 	}

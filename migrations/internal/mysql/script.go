@@ -77,10 +77,9 @@ func (s *script) run(comment, name string, data any) {
 	s.call("", name)
 }
 
-func (s *script) drop(comment string, procedures []string) {
+func (s *script) drop(procedures []string) {
 	for _, name := range procedures {
-		s.add(comment, "DROP PROCEDURE IF EXISTS "+s.own(name))
-		comment = ""
+		s.add("", "DROP PROCEDURE IF EXISTS "+s.own(name))
 	}
 }
 

@@ -20,7 +20,7 @@ type shadow struct {
 	PointsOutside         bool
 
 	Stored, Key []string
-	AutoUpdated []string // the columns that have ON UPDATE CURRENT_TIMESTAMP
+	Written     string // says that the row o is the one in NEW, where that is in doubt
 	Cursor      []cursorColumn
 	Hint        string
 	descending  bool
@@ -45,14 +45,16 @@ func (b *builder) newShadow(t *table, number int) *shadow {
 		Shadow: b.own("new", number) + "_" + slug(t.name), Old: b.own("old", number) + "_" + slug(t.name),
 		Hint: "FORCE INDEX (" + quote(walked.name) + ")", descending: walked.parts[0].descending,
 	}
+	var written []string
 	for _, c := range t.columns {
 		if s.HasCounter = s.HasCounter || c.autoIncrement; c.expression == "" {
 			s.Stored = append(s.Stored, quote(c.name))
 		}
-		if c.autoUpdated {
-			s.AutoUpdated = append(s.AutoUpdated, quote(c.name))
+		if c.autoUpdated || b.catalog.product == dialect.MariaDB && c.expression == "" {
+			written = append(written, c.identical("o", "NEW"))
 		}
 	}
+	s.Written = strings.Join(written, "\n        AND ")
 	for _, part := range walked.parts {
 		s.Key = append(s.Key, quote(part.column))
 	}
@@ -71,7 +73,8 @@ func (b *builder) newShadow(t *table, number int) *shadow {
 
 func (t *table) histogramStatements(quotedTable string) []string {
 	return mapped(t.histograms, func(h histogram) string {
-		return fmt.Sprintf("ANALYZE TABLE %s UPDATE HISTOGRAM ON %s WITH %d BUCKETS", quotedTable, quote(h.column), h.buckets)
+		return fmt.Sprintf("ANALYZE TABLE %s UPDATE HISTOGRAM ON %s WITH %d BUCKETS",
+			quotedTable, quote(h.column), h.buckets)
 	})
 }
 
@@ -166,15 +169,21 @@ var exactTypes = []string{
 func (s *shadow) Same() string {
 	terms := mapped(s.Key, func(c string) string { return "n." + c + " = o." + c })
 	for _, c := range s.table.columns {
-		switch name := quote(c.name); {
-		case c.expression != "":
-		case c.dataType == "enum": // the error value reads as '', and so may a member
-			terms = append(terms, fmt.Sprintf("n.%[1]s + 0 <=> o.%[1]s + 0", name))
-		case !slices.Contains(exactTypes, c.dataType):
-			terms = append(terms, fmt.Sprintf("CAST(n.%[1]s AS BINARY) <=> CAST(o.%[1]s AS BINARY)", name))
-		case !slices.Contains(s.Key, name):
-			terms = append(terms, fmt.Sprintf("n.%[1]s <=> o.%[1]s", name))
+		joined := slices.Contains(s.Key, quote(c.name)) && slices.Contains(exactTypes, c.dataType)
+		if !joined && (c.expression == "" || c.stored) {
+			terms = append(terms, c.identical("n", "o"))
 		}
 	}
 	return strings.Join(terms, "\n"+strings.Repeat(" ", 20)+"AND ")
+}
+
+// identical compares the column in two rows.
+func (c column) identical(a, b string) string {
+	form := "%s.%s <=> %s.%[2]s"
+	if c.dataType == "enum" { // the error value reads as '', and so may a member
+		form = "%s.%s + 0 <=> %s.%[2]s + 0"
+	} else if !slices.Contains(exactTypes, c.dataType) {
+		form = "CAST(%s.%s AS BINARY) <=> CAST(%s.%[2]s AS BINARY)"
+	}
+	return fmt.Sprintf(form, a, quote(c.name), b)
 }

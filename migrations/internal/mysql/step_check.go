@@ -128,7 +128,7 @@ func (b *builder) retreat(rounds []*round) []plan.Statement {
 	s := b.newScript()
 	s.provideLock()
 	s.run("", "retreat", data)
-	s.drop("", b.procedures)
+	s.drop(b.procedures)
 	s.add("", "DROP TABLE IF EXISTS "+b.own(controlTable))
 	s.add("", releaseLocks(b.id))
 	return s.statements

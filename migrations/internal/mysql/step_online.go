@@ -139,6 +139,6 @@ func (r *round) stepBack(step int) []plan.Statement {
 func (r *round) undo() []plan.Statement {
 	s := r.enter(r.Expand)
 	s.run("", "undo", r)
-	s.drop("", r.procedures[r.lasting:])
+	s.drop(r.procedures[r.lasting:])
 	return s.statements
 }

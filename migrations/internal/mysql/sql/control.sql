@@ -77,7 +77,7 @@ WHERE id = 1
 BEGIN
     DECLARE waited_ms, limit_ms BIGINT;
     ROLLBACK;
-    SET waited_ms = TIMESTAMPDIFF(MICROSECOND, since, NOW(6)) DIV 1000;
+    SET waited_ms = TIMESTAMPDIFF(MICROSECOND, snowkey_since, NOW(6)) DIV 1000;
     SELECT c.lock_wait_ms INTO limit_ms FROM snowkey_ID_control AS c;
     IF waited_ms >= limit_ms THEN
         SET SESSION foreign_key_checks = 1;
@@ -93,9 +93,9 @@ END
 {{end}}
 
 {{/* What stands between "retry" and "until done" runs again after a lock timeout or a deadlock. */}}
-{{define "retry"}}SET since = NOW(6);
+{{define "retry"}}SET snowkey_since = NOW(6);
     retry: LOOP BEGIN
-        DECLARE EXIT HANDLER FOR 1205, 1213 CALL snowkey_ID_back_off(since);
+        DECLARE EXIT HANDLER FOR 1205, 1213 CALL snowkey_ID_back_off(snowkey_since);
 {{- end}}
 {{define "until done"}}    LEAVE retry;
     END; END LOOP

@@ -37,7 +37,7 @@ walk: BEGIN
     DECLARE opening BOOL DEFAULT TRUE; -- the batch includes the key that it starts from
     DECLARE size BIGINT DEFAULT 500;
     DECLARE skip, found BIGINT;
-    DECLARE began, since DATETIME(6);
+    DECLARE began, snowkey_since DATETIME(6);
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR 1452 BEGIN
         ROLLBACK;
@@ -69,14 +69,14 @@ walk: BEGIN
     SET SESSION foreign_key_checks = {{if .Cyclic}}task NOT IN ('copy', 'repair'){{else}}task <> 'repair'{{end}};
 
     batches: WHILE from1 IS NOT NULL AND last1 IS NOT NULL DO
-        SET began = NOW(6), since = COALESCE(since, began), skip = size - 1 + opening;
+        SET began = NOW(6), snowkey_since = COALESCE(snowkey_since, began), skip = size - 1 + opening;
         BEGIN
             DECLARE EXIT HANDLER FOR 1205, 1213{{if not mariadb}}, 3572{{end}} BEGIN
                 IF task = 'prove' THEN
                     RESIGNAL;
                 END IF;
                 SET size = GREATEST(size DIV 2, 1){{if mariadb}}, SESSION innodb_lock_wait_timeout = 1{{end}};
-                CALL snowkey_ID_back_off(IF(size < 16, since, NOW(6)));
+                CALL snowkey_ID_back_off(IF(size < 16, snowkey_since, NOW(6)));
             END;
             IF task <> 'prove' THEN
                 START TRANSACTION;
@@ -155,7 +155,7 @@ walk: BEGIN
             IF found THEN
                 LEAVE batches;
             END IF;
-            SET {{range .Cursor}}from{{.N}} = to{{.N}}, {{end}}opening = FALSE, since = NULL;
+            SET {{range .Cursor}}from{{.N}} = to{{.N}}, {{end}}opening = FALSE, snowkey_since = NULL;
         END;
     END WHILE;
 
@@ -174,7 +174,7 @@ SELECT {{.CursorOf "o"}} INTO {{.Variables "to"}} FROM {{.Original}} AS o {{.Hin
 
 {{define "settle"}}
 BEGIN
-    DECLARE since DATETIME(6);
+    DECLARE snowkey_since DATETIME(6);
     DECLARE passes, differences BIGINT DEFAULT 0;
     {{template "restore checks"}};
     CALL snowkey_ID_enter({{.Step}}, @@sql_mode);
@@ -217,7 +217,7 @@ END
 
 {{define "seal"}}
 BEGIN
-    DECLARE since DATETIME(6);
+    DECLARE snowkey_since DATETIME(6);
     DECLARE found BIGINT;
     {{template "restore checks"}};
     CALL snowkey_ID_enter({{.Copy}}, @@sql_mode);

@@ -1,16 +1,17 @@
+{{/* A variable hides a column of the same name in a check or a default, so these have the prefix. */}}
 {{define "expand"}}
 step: BEGIN
-    DECLARE since DATETIME(6);
-    DECLARE found, outline, detail BIGINT;
+    DECLARE snowkey_since DATETIME(6);
+    DECLARE snowkey_found, snowkey_outline, snowkey_detail BIGINT;
     {{template "restore checks"}};
     CALL snowkey_ID_enter({{.Expand}}, @@sql_mode);
-    SELECT c.steps_done >= {{.Expand}} INTO found FROM snowkey_ID_control AS c;
-    IF found THEN
+    SELECT c.steps_done >= {{.Expand}} INTO snowkey_found FROM snowkey_ID_control AS c;
+    IF snowkey_found THEN
         LEAVE step;
     END IF;
-    SELECT COUNT(*) INTO found FROM information_schema.triggers
+    SELECT COUNT(*) INTO snowkey_found FROM information_schema.triggers
     WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_ID_';
-    IF found THEN
+    IF snowkey_found THEN
         {{template "refuse"}} 'down was interrupted; finish it first';
     END IF;
     CALL snowkey_ID_as_planned();
@@ -36,8 +37,8 @@ step: BEGIN
         INSERT INTO snowkey_ID_open_gate (number, active) SELECT g.number, TRUE FROM snowkey_ID_gate AS g;
         {{- range .Shadows}}
 
-        CALL snowkey_ID_fingerprint({{literal .Name}}, outline, detail);
-        INSERT INTO snowkey_ID_progress (number, fingerprint) VALUES ({{.Number}}, detail);
+        CALL snowkey_ID_fingerprint({{literal .Name}}, snowkey_outline, snowkey_detail);
+        INSERT INTO snowkey_ID_progress (number, fingerprint) VALUES ({{.Number}}, snowkey_detail);
         CREATE TABLE {{.Shadow}} LIKE {{.Original}};
         {{- $shadow := .Shadow}}
         {{- range .Alterations}}
@@ -70,7 +71,7 @@ END
 
 {{define "undo"}}
 BEGIN
-    DECLARE since DATETIME(6);
+    DECLARE snowkey_since DATETIME(6);
     DECLARE found BIGINT;
     CALL snowkey_ID_enter({{.Expand}}, @@sql_mode);
     UPDATE snowkey_ID_control SET steps_done = {{.Expand}} - 1, object = '', rows_done = 0, rows_total = 0 WHERE id = 1;

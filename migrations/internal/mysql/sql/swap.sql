@@ -23,7 +23,7 @@ BEGIN
     SELECT p.fingerprint = detail INTO found FROM snowkey_ID_progress AS p WHERE p.number = {{.Number}};
     IF NOT found THEN
         {{template "refuse"}}
-            {{literal (print .Brief " has changed since its shadow was made; undo the change, or run down")}};
+            {{literal (print .Brief " has changed snowkey_since its shadow was made; undo the change, or run down")}};
     END IF;
     {{- end}}
     SELECT COUNT(*) INTO found FROM information_schema.triggers
@@ -48,8 +48,8 @@ END
 
 {{define "swap"}}
 BEGIN
-    DECLARE since DATETIME(6);
-    DECLARE swapped BIGINT;
+    DECLARE snowkey_since DATETIME(6);
+    DECLARE swapped, truncated BIGINT;
     CALL snowkey_ID_enter({{.Swap}}, @@sql_mode);
     -- An earlier attempt may have lost its connection, so ask the server: only the RENAME makes this table.
     SELECT COUNT(*) INTO swapped {{template "count tables"}} = 'snowkey_ID_swapped{{.Swap}}';
@@ -60,6 +60,15 @@ BEGIN
         SET @snowkey_verified_at = NULL;
         {{template "retry"}}
         CALL snowkey_ID_unchanged();
+        -- TRUNCATE fires no trigger, and may have run since the comparison. It would leave the first row behind.
+        {{- range .Shadows}}
+        SELECT COUNT(*) INTO truncated FROM (SELECT {{each "n.$" ", " .Key}} FROM {{.Shadow}} AS n LIMIT 1) AS n
+        LEFT JOIN {{.Original}} AS o ON {{each "o.$ = n.$" " AND " .Key}} WHERE o.{{index .Key 0}} IS NULL;
+        IF truncated THEN
+            {{template "refuse"}}
+                {{literal (print .Brief " has lost rows that its shadow has; CALL snowkey_ID_repair(), and run up again")}};
+        END IF;
+        {{- end}}
         {{- range .Shadows}}{{if .HasCounter}}
         CALL snowkey_ID_carry_counter({{literal .Name}}, '{{.Shadow}}');
         {{- end}}{{end}}
@@ -82,7 +91,7 @@ END
 
 {{define "release"}}
 BEGIN
-    DECLARE since DATETIME(6);
+    DECLARE snowkey_since DATETIME(6);
     DECLARE found BIGINT;
     {{template "restore checks"}};
     CALL snowkey_ID_enter({{.Validate}}, @@sql_mode);
@@ -104,7 +113,7 @@ END
 
 {{define "alter"}}
 step: BEGIN
-    DECLARE resumed, found BIGINT;
+    DECLARE snowkey_resumed, snowkey_found BIGINT;
     {{template "restore checks"}};
     IF @@sql_mode <> {{mode}} OR @snowkey_to_alter IS NULL THEN
         SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
@@ -113,15 +122,15 @@ step: BEGIN
     IF NOT @snowkey_to_alter THEN
         LEAVE step;
     END IF;
-    SELECT COUNT(*) INTO resumed FROM snowkey_ID_progress;
-    IF NOT resumed THEN
+    SELECT COUNT(*) INTO snowkey_resumed FROM snowkey_ID_progress;
+    IF NOT snowkey_resumed THEN
         CALL snowkey_ID_as_planned();
         INSERT INTO snowkey_ID_progress VALUES (1);
     END IF;
     {{- range .Keys}}
-    SELECT COUNT(*) INTO found FROM information_schema.referential_constraints
+    SELECT COUNT(*) INTO snowkey_found FROM information_schema.referential_constraints
     WHERE constraint_schema = DATABASE() AND table_name = {{literal .Table}} AND constraint_name = {{literal .Added}};
-    IF found THEN
+    IF snowkey_found THEN
         ALTER TABLE {{.Quoted}} {{join .Drops ", "}};
     END IF;
     {{- end}}
@@ -129,8 +138,9 @@ step: BEGIN
     {{.}};
     {{- end}}
     -- After an interruption the application has written without the foreign keys, so they check every row.
-    SET SESSION foreign_key_checks = resumed;
+    SET SESSION foreign_key_checks = snowkey_resumed;
     BEGIN
+        DECLARE found BIGINT;
         {{- range .Keys}}{{template "rekey" .}}{{end}}
     END;
     SET SESSION foreign_key_checks = 1;

@@ -15,7 +15,7 @@ DECLARE complete BOOL;
 {{define "mirror old row" -}}
 -- Bring the row over if it is not there yet: a search in vain would lock the gap into which the copy writes.
     BEGIN
-        DECLARE EXIT HANDLER FOR 1062, 1264, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
+        DECLARE EXIT HANDLER FOR 1062, 1264, 1265, 1292, 1366, 1406, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
         INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
         VALUES ({{each "OLD.$" ", " .Stored}});
     END;
@@ -31,15 +31,21 @@ END
 
 {{define "mirror UPDATE"}}
 mirror: BEGIN
-    {{- if .AutoUpdated}}
+    {{- if .Written}}
     DECLARE written BOOL;
     {{- end}}
     {{template "mirror handlers"}}
-    {{- if .AutoUpdated}}
-    -- After an update that changes nothing, NEW may hold a timestamp that the row never got. The comparison is not
-    -- in the WHERE, where MariaDB gets fractions of a second wrong.
-    SELECT {{each "o.$ <=> NEW.$" " AND " .AutoUpdated}} INTO written FROM {{.Original}} AS o
-    WHERE {{each "o.$ = NEW.$" " AND " .Key}} LOCK IN SHARE MODE;
+    {{- if .Written}}
+    -- NEW may not be what the row got: MariaDB fires this for a row that UPDATE IGNORE skipped, and gives NEW a fresh
+    -- timestamp when nothing changed. The comparison is not in the WHERE, where it gets fractions of a second wrong.
+    SELECT COALESCE(MAX({{.Written}}), FALSE)
+    INTO written FROM {{.Original}} AS o WHERE {{each "o.$ = NEW.$" " AND " .Key}} LOCK IN SHARE MODE;
+    {{- if mariadb}}
+    IF written AND NOT ({{each "NEW.$ = OLD.$" " AND " .Key}}) THEN
+        SELECT COUNT(*) = 0 INTO written FROM {{.Original}} AS o
+        WHERE {{each "o.$ = OLD.$" " AND " .Key}} LOCK IN SHARE MODE;
+    END IF;
+    {{- end}}
     IF NOT written THEN
         LEAVE mirror;
     END IF;

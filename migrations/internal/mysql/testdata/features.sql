@@ -21,7 +21,7 @@ CREATE TABLE `it's a ``table``; -- +goose Down` (
     KEY descending (size DESC) COMMENT 'an index''s comment',
     KEY on_virtual (twice),
     SPATIAL KEY (place),
-    CHECK (size <> 13),
+    CHECK (size <> 13 AND found <> 13),
     CONSTRAINT `é; \` CHECK (plain <> 'a\\''b')
 ) ROW_FORMAT = COMPACT STATS_PERSISTENT = 1 STATS_SAMPLE_PAGES = 7 CHARSET latin1 COMMENT '\n-- +goose Up';
 INSERT INTO `it's a ``table``; -- +goose Down` (`$ größe`, size, complete, from1, flags, bits, exact, place, seen, legacy)
