@@ -183,7 +183,8 @@ func TestLaterMigrationKeepsAnEarlierSwitch(t *testing.T) {
 			write(t, db, migrations.PlanOptions{Tables: []string{table}, Strategy: migrations.Online}).up(t, db, "")
 		}
 		db.Must(t, "INSERT INTO children (parent_id) VALUES (?)", insertSnowflake(t, db, "INSERT INTO parents () VALUES ()"))
-		same(t, "the children with Snowflakes", 1, testdb.Value[int](t, db, "SELECT COUNT(*) FROM children WHERE id > 1 << 53"))
+		same(t, "the children with Snowflakes", 1,
+			testdb.Value[int](t, db, "SELECT COUNT(*) FROM children WHERE id > 1 << 53"))
 	})
 }
 

@@ -40,7 +40,9 @@ func groupTables(tables []*table) []group {
 	for _, t := range tables {
 		ancestors[t][t] = true
 	}
-	slices.SortStableFunc(groups, func(a, b group) int { return len(ancestors[a.tables[0]]) - len(ancestors[b.tables[0]]) })
+	slices.SortStableFunc(groups, func(a, b group) int {
+		return len(ancestors[a.tables[0]]) - len(ancestors[b.tables[0]])
+	})
 	return groups
 }
 

@@ -69,7 +69,8 @@ func TestDownUnderWriters(t *testing.T) {
 
 const twoTables = `
 	CREATE TABLE parents (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(10), weight FLOAT);
-	CREATE TABLE children (id INT PRIMARY KEY, parent_id INT, CONSTRAINT up FOREIGN KEY (parent_id) REFERENCES parents (id));
+	CREATE TABLE children (id INT PRIMARY KEY, parent_id INT,
+		CONSTRAINT up FOREIGN KEY (parent_id) REFERENCES parents (id));
 	INSERT INTO parents VALUES (1, 'a', 1.0000001), (2, NULL, 2), (3, 'c', 3);
 	INSERT INTO children VALUES (1, 1), (2, NULL);`
 

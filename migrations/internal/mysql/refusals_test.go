@@ -21,7 +21,7 @@ func TestPlanRefusesByName(t *testing.T) {
 		{"padded", `(id INT ZEROFILL AUTO_INCREMENT PRIMARY KEY)`, "padded.id is ZEROFILL", ""},
 		{"isam", `(` + key + `) ENGINE = MyISAM`, "isam uses the MyISAM engine", ""},
 		{"parted", `(` + key + `) PARTITION BY HASH (id)`, "parted has PARTITION BY", ""},
-		{"keyless", `(` + key + `); CREATE TABLE heap (k INT REFERENCES keyless (id), FOREIGN KEY (k) REFERENCES keyless (id))`,
+		{"keyless", `(` + key + `); CREATE TABLE heap (k INT, FOREIGN KEY (k) REFERENCES keyless (id))`,
 			"heap has no primary key", ""},
 		{"shared", `(` + key + `); CREATE TABLE second (` + key + `); CREATE TABLE torn (k INT PRIMARY KEY,
 			FOREIGN KEY (k) REFERENCES shared (id), FOREIGN KEY (k) REFERENCES second (id))`,
@@ -31,7 +31,8 @@ func TestPlanRefusesByName(t *testing.T) {
 		{"dangling", `(` + key + `, k INT); SET foreign_key_checks = 0;
 			ALTER TABLE dangling ADD FOREIGN KEY (k) REFERENCES gone (id)`, "points at gone, which does not exist", ""},
 		{"broken", "(" + key + ", `a\n-- +goose Up` INT)", "has a line break", ""},
-		{"smiling", `(` + key + `, s TEXT, CONSTRAINT smile CHECK (s <> '🙂'))`, "check smile holds characters", dialect.MySQL},
+		{"smiling", `(` + key + `, s TEXT, CONSTRAINT smile CHECK (s <> '🙂'))`,
+			"check smile holds characters", dialect.MySQL},
 		{"spaced", `(` + key + `) TABLESPACE innodb_system`, "spaced has TABLESPACE", dialect.MySQL},
 		{"history", `(` + key + `) WITH SYSTEM VERSIONING`, "history is system-versioned", dialect.MariaDB},
 		{"oracle", `(` + key + `); SET sql_mode = ORACLE;
@@ -55,7 +56,8 @@ func TestPlanRefusesByName(t *testing.T) {
 			}
 		}
 		other := testdb.New(t, db.Target)
-		other.Must(t, "CREATE TABLE afar (k INT, CONSTRAINT far FOREIGN KEY (k) REFERENCES "+db.DSN.Database()+".parents (id))")
+		other.Must(t,
+			"CREATE TABLE afar (k INT, CONSTRAINT far FOREIGN KEY (k) REFERENCES "+db.DSN.Database()+".parents (id))")
 		wantRefusal(t, refusal("parents"), "foreign key far points at parents", "afar, in another database")
 		same(t, "what planning left", nil, leftovers(t, db))
 	})
@@ -75,7 +77,7 @@ func TestPrivileges(t *testing.T) {
 
 			// Each refusal gives the statement that lifts it.
 			user := db.NewUser(t, "GRANT SELECT ON "+db.DSN.Database()+".* TO {user}")
-			for _, want := range []string{"lacks INSERT, UPDATE", "may not create triggers", "may not re-create trigger theirs"} {
+			for _, want := range []string{"lacks INSERT, UPDATE", "may not create triggers", "re-create trigger theirs"} {
 				_, err := migrations.NewPlan(t.Context(), db.As(t, user.DSN).DB, allOnline)
 				wantRefusal(t, err, want)
 				line, _, _ := strings.Cut(err.Error(), "\n")

@@ -111,7 +111,8 @@ func (s *script) createTrigger(comment string, t newTrigger) {
 	if t.definer != "" {
 		sql.WriteString("DEFINER = " + quoteAccount(t.definer) + " ")
 	}
-	fmt.Fprintf(&sql, "TRIGGER IF NOT EXISTS %s %s %s ON %s FOR EACH ROW", quote(t.name), t.timing, t.event, quote(t.table))
+	fmt.Fprintf(&sql, "TRIGGER IF NOT EXISTS %s %s %s ON %s FOR EACH ROW",
+		quote(t.name), t.timing, t.event, quote(t.table))
 	if t.precedes != "" {
 		sql.WriteString(" PRECEDES " + quote(t.precedes))
 	}
