@@ -17,6 +17,7 @@ import (
 
 type migrateRunFlags struct {
 	dsn, dir, to string
+	replicas     []string
 	options      migrations.RunOptions
 }
 
@@ -34,6 +35,17 @@ later runs.`,
   snowkey migrate up --dir migrations/orders --to verify --pause 100ms   # gently, and stop before the swap`,
 	}
 	f.add(cmd, func(ctx context.Context, db *sql.DB, dir fs.FS) error {
+		for _, text := range f.replicas {
+			if text == "" { // which connect would take for $SNOWKEY_DSN
+				return usagef("--replica is empty; give a replica's DSN")
+			}
+			replica, err := connect(ctx, text)
+			if err != nil {
+				return fmt.Errorf("--replica: %w", err)
+			}
+			defer replica.Close()
+			f.options.Replicas = append(f.options.Replicas, replica)
+		}
 		bar := newProgress(cmd.ErrOrStderr())
 		defer bar.close()
 		f.options.Progress = func(p migrations.Progress) { bar.update(progressLabel(p), p.Done, p.Total) }
@@ -43,7 +55,10 @@ later runs.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&f.options.BatchTime, "batch-time", 0, "how long one batch of the copy should take (default 100ms)")
 	flags.DurationVar(&f.options.Pause, "pause", 0, "the rest after each batch (default none)")
-	flags.DurationVar(&f.options.MaxLag, "max-lag", 0, "wait while a replica is further behind; 0 ignores them (default 10s)")
+	flags.DurationVar(&f.options.MaxLag, "max-lag", 0,
+		"wait while a replica is further behind than this; 0 ignores replicas (default 10s)")
+	flags.StringArrayVar(&f.replicas, "replica", nil,
+		"on MySQL and MariaDB, the `DSN` of a replica whose lag throttles the copy; may be repeated")
 	return cmd
 }
 
@@ -108,7 +123,7 @@ func (f *migrateRunFlags) addLockFlags(cmd *cobra.Command, toUsage string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.to, "to", "", toUsage)
 	flags.DurationVar(&f.options.LockTimeout, "lock-timeout", 0,
-		"the longest that one attempt to lock may hold up the application (default 500ms on PostgreSQL)")
+		"the longest that one attempt to lock may hold up the application (default 500ms; 1s on MySQL)")
 	flags.DurationVar(&f.options.LockWait, "lock-wait", 0, "how long to keep trying for a lock (default 5m)")
 }
 

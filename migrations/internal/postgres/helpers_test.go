@@ -206,11 +206,10 @@ func contents(t *testing.T, db *testdb.DB) map[string]string {
 }
 
 // wantSnowflake fails unless the query gives an ID that was made a moment ago.
-func wantSnowflake(t *testing.T, db *testdb.DB, query string) int64 {
+func wantSnowflake(t *testing.T, db *testdb.DB, query string) {
 	t.Helper()
 	id := testdb.Value[int64](t, db, query)
 	if !testdb.Value[bool](t, db, "SELECT snowkey.id_time($1) > now() - interval '5 minutes'", id) {
 		t.Fatalf("%s gave %d, which is no Snowflake of today's", query, id)
 	}
-	return id
 }

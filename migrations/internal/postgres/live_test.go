@@ -42,6 +42,7 @@ type writer struct {
 	ids     []int64
 	lastKey int64
 	retried int
+	slowest time.Duration
 }
 
 // write commits one random transaction, and only then records it.
@@ -106,7 +107,9 @@ func TestWritersLoseNothing(t *testing.T) {
 			}
 			running.Go(func() {
 				for !stop.Load() {
-					switch err := w.write(t.Context()); {
+					began := time.Now()
+					err := w.write(t.Context())
+					switch w.slowest = max(w.slowest, time.Since(began)); {
 					case err == nil:
 						commits.Add(1)
 					case dialect.SQLState(err) == "0A000" && strings.Contains(err.Error(), "cached plan"):
@@ -128,10 +131,10 @@ func TestWritersLoseNothing(t *testing.T) {
 		stop.Store(true)
 		running.Wait()
 
-		want, retried := map[int64]account{}, 0
+		want, retried, slowest := map[int64]account{}, 0, time.Duration(0)
 		for _, w := range writers {
 			maps.Copy(want, w.ledger)
-			retried += w.retried
+			retried, slowest = retried+w.retried, max(slowest, w.slowest)
 		}
 		got := map[int64]account{}
 		for _, row := range testdb.Column[string](t, s.DB, `SELECT concat_ws(' ', id, balance, count(amount), coalesce(sum(amount), 0))
@@ -145,7 +148,7 @@ func TestWritersLoseNothing(t *testing.T) {
 		}
 		same(t, "the ledger", want, got)
 		wantSnowflake(t, s.DB, fmt.Sprint("SELECT ", slices.Max(slices.Collect(maps.Keys(got)))))
-		t.Logf("%d commits, %d retried for a cached plan", commits.Load(), retried)
+		t.Logf("%d commits, %d retried for a cached plan; the slowest took %v", commits.Load(), retried, slowest)
 	})
 }
 
@@ -240,5 +243,45 @@ func TestTheRunnerLeavesItsSessionAsItWas(t *testing.T) {
 		s.Must(t, "ALTER TABLE accounts DROP extra")
 		succeeds(t, m.start(t, db, migrations.RunOptions{Progress: func(migrations.Progress) {}}))
 		same(t, "the session", before, testdb.Column[string](t, db, session))
+	})
+}
+
+func TestAnOldSnapshotNeverSeesEmptyKeys(t *testing.T) {
+	for _, key := range []string{"PRIMARY KEY", ""} {
+		eachSite(t, "CREATE TABLE t (id serial "+key+"); INSERT INTO t DEFAULT VALUES", func(t *testing.T, s site) {
+			m := write(t, s.DB, everythingOnline)
+			release := hold(t, s.DB, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+			result := m.start(t, s.DB, migrations.RunOptions{})
+			await(t, "the migration to wait, or to end", func() bool { return len(result) > 0 || m.status(t, s.DB).Progress.Waiting != "" })
+			same(t, "the phase that waits", migrations.Index, m.status(t, s.DB).Progress.Phase)
+			release()
+			succeeds(t, result)
+		})
+	}
+}
+
+func TestNoTableIsScannedUnderAnExclusiveLock(t *testing.T) {
+	eachSite(t, bank+"ALTER TABLE entries ADD CHECK (account_id <> 0)", func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		m.up(t, s.DB, migrations.Check)
+		// A session's counts include those of earlier transactions that it has not reported yet, so the
+		// trigger compares them with what they were when the locks were taken.
+		s.Script(t, strings.ReplaceAll(`
+			CREATE TABLE scans (step integer, rows bigint);
+			CREATE FUNCTION rows_read() RETURNS bigint LANGUAGE sql AS $$
+				SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables WHERE relname ~ '^(accounts|entries)' $$;
+			ALTER FUNCTION @control_lock RENAME TO real_lock;
+			CREATE FUNCTION @control_lock(regclass[]) RETURNS void LANGUAGE sql AS $$
+				SELECT snowkey.real_lock($1); SELECT set_config('test.before', rows_read()::text, true) $$;
+			CREATE FUNCTION note_scans() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+				INSERT INTO scans SELECT NEW.step, rows_read() - before::bigint
+				FROM current_setting('test.before', true) before WHERE before <> '';
+				RETURN NEW;
+			END $$;
+			CREATE TRIGGER note AFTER UPDATE OF step ON @control FOR EACH ROW EXECUTE FUNCTION note_scans()`,
+			"@control", m.control()))
+		m.up(t, s.DB, "")
+		same(t, "the rows read by expand, swap, validate and switch", []string{"2: 0", "6: 0", "7: 0", "8: 0"},
+			testdb.Column[string](t, s.DB, "SELECT step || ': ' || rows FROM scans ORDER BY step"))
 	})
 }

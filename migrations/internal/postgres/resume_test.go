@@ -94,10 +94,10 @@ func TestAConnectionCutAtEveryStepLosesNothing(t *testing.T) {
 	eachSite(t, bank, func(t *testing.T, undisturbed site) {
 		write(t, undisturbed.DB, everythingOnline).up(t, undisturbed.DB, "")
 		runners := map[string]func(*testing.T, migration, site) error{
-			"snowkey": func(t *testing.T, m migration, s site) error { //nolint:thelper // not an assertion
+			"snowkey": func(t *testing.T, m migration, s site) error {
 				return <-m.start(t, s.DB, migrations.RunOptions{})
 			},
-			"goose": func(t *testing.T, m migration, s site) error { //nolint:thelper // not an assertion
+			"goose": func(t *testing.T, m migration, s site) error {
 				return m.goose(t, s.DB, "up").Run()
 			},
 		}

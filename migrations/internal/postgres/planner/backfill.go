@@ -68,11 +68,23 @@ func (w *writer) indexStep() plan.Step {
 			plan.Statement{SQL: sqltext.Escape(w.createShadowIndex(index))})
 		step.Down = append(step.Down, plan.Statement{SQL: sqltext.Escape("DROP INDEX CONCURRENTLY IF EXISTS " + shadow)})
 	}
+	if len(w.builtIndexes()) == 0 {
+		step.Up = w.awaitOldSnapshots()
+	}
 	s := w.up(plan.Index)
 	w.assertIndexes(s)
 	s.finish(w.step(plan.Index))
 	step.Up = append(step.Up, s.statement(""))
 	return step
+}
+
+// awaitOldSnapshots does what any concurrent build does on the side.
+func (w *writer) awaitOldSnapshots() []plan.Statement {
+	drop := plan.Statement{SQL: "DROP INDEX IF EXISTS snowkey." + tag(w.id) + "_barrier"}
+	return []plan.Statement{drop, {
+		Comment: "A snapshot from before the copy would see empty keys after the swap. This waits until none is left.",
+		SQL:     fmt.Sprintf("CREATE INDEX CONCURRENTLY %s_barrier ON %s_copy (relation)", tag(w.id), w.control),
+	}, drop}
 }
 
 func (w *writer) createShadowIndex(index on[catalog.Index]) string {

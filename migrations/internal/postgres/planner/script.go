@@ -20,7 +20,9 @@ func (s *script) add(format string, args ...any) {
 	if s.heading != "" {
 		s.lines, s.heading = append(s.lines, "", "-- "+s.heading), ""
 	}
-	s.lines = append(s.lines, strings.Split(sqltext.Escape(fmt.Sprintf(format, args...))+";", "\n")...)
+	for line := range strings.Lines(sqltext.Escape(fmt.Sprintf(format, args...)) + ";") {
+		s.lines = append(s.lines, strings.TrimRight(line, " \n"))
+	}
 }
 
 // section heads the statements that follow, if there are any. It must hold no text of a user's.
