@@ -57,7 +57,9 @@ func (t Target) Program() Program {
 	case MariaDB:
 		p.Binary, p.Version = "mariadbd", "-MariaDB"
 		p.Debian = []string{"mariadb-server-core", "mariadb-client", "mariadb-client-core"}
-	case SQLite:
+	case SQLite: // only its shell; the engine is linked in
+		p.Name, p.Binary, p.Version = "sqlite3", "sqlite3", "3."
+		p.Conda, p.Debian = []string{"sqlite"}, []string{"sqlite3"}
 	}
 	return p
 }

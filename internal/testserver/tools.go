@@ -15,4 +15,6 @@ func Excused(name string) bool {
 }
 
 // Tools lists the programs that tests need beside the database servers.
-func Tools() []Program { return []Program{PgBouncerProgram(), ZooKeeperProgram(), ChromiumProgram()} }
+func Tools() []Program {
+	return []Program{PgBouncerProgram(), ZooKeeperProgram(), ChromiumProgram(), SQLite.Program()}
+}

@@ -107,9 +107,7 @@ func mend(t *testing.T, db *testdb.DB, findings ...audit.Finding) {
 			db.Script(t, f.Fix)
 			continue
 		}
-		shell := testdb.Require(t, testserver.Program{
-			Name: "sqlite3", Conda: []string{"sqlite"}, Debian: []string{"sqlite3"}, Binary: "sqlite3", Version: "3.",
-		}).Command(t.Context(), "sqlite3")
+		shell := testdb.Require(t, testserver.SQLite.Program()).Command(t.Context(), "sqlite3")
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", `sqlite3() { "$0" "$@"; }; `+f.Fix, shell.Path)
 		cmd.Env = shell.Env
 		if out, err := cmd.CombinedOutput(); err != nil {
