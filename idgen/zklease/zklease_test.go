@@ -34,16 +34,21 @@ func TestZooKeeper(t *testing.T) {
 	server, err := testserver.StartZooKeeper(t.Context(), testdb.Require(t, testserver.ZooKeeperProgram()), t.TempDir())
 	check(t, err)
 	defer server.Crash()
-	conn, _, err := zk.Connect([]string{server.Address}, 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
-	check(t, err)
-	defer conn.Close()
-	f := fixture{server, conn}
+	f := fixture{server, connect(t, server, 30*time.Second)}
 
 	t.Run("conformance", func(t *testing.T) { leasetest.Conformance(t, f.open) })
 	t.Run("install", f.testInstall)
 	t.Run("range change", f.testRangeChange)
 	t.Run("format 1", f.testFormat1)
 	t.Run("server crash", f.testServerCrash)
+}
+
+func connect(t *testing.T, server *testserver.ZooKeeper, sessionTimeout time.Duration) *zk.Conn {
+	t.Helper()
+	conn, _, err := zk.Connect([]string{server.Address}, sessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
+	check(t, err)
+	t.Cleanup(conn.Close)
+	return conn
 }
 
 func (f fixture) newStore() *zklease.Store { return zklease.New(f.conn, "/apps/snowkey/"+rand.Text()) }
@@ -138,12 +143,15 @@ func (f fixture) testFormat1(t *testing.T) {
 }
 
 func (f fixture) testServerCrash(t *testing.T) {
+	// A server that is starting may leave a handshake unanswered, and the client waits nearly seven session
+	// timeouts for one.
+	f.conn = connect(t, f.server, 3*time.Second)
 	gen, err := idgen.Lease(t.Context(), f.open(t, twitter, 1, 2), idgen.WithWindow(time.Second))
 	check(t, err)
 	defer gen.Close()
 	var last int64
 	generateUntil := func(want error) {
-		for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+		for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(time.Millisecond) {
 			id, err := gen.Next()
 			if err == nil && id <= last || time.Now().After(deadline) {
 				t.Fatalf("waiting for %v, issued %d after %d: %v", want, id, last, err)

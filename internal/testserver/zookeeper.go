@@ -34,7 +34,7 @@ func StartZooKeeper(ctx context.Context, installation Installation, dir string) 
 		return nil, err
 	}
 	config := fmt.Sprintf("dataDir=%s\nclientPort=%d\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n"+
-		"maxClientCnxns=0\npreAllocSize=1024\n", dir, port)
+		"maxClientCnxns=0\npreAllocSize=1024\nminSessionTimeout=1000\n", dir, port)
 	if err := os.WriteFile(filepath.Join(dir, "zoo.cfg"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}
