@@ -181,9 +181,6 @@ func TestALeaseRacingAMove(t *testing.T) {
 			time.Sleep(time.Duration(first) * time.Millisecond / 2)
 			gen, err := idgen.Lease(t.Context(), sqllease.New(db.DB))
 			mover.Wait()
-			if errors.Is(err, idgen.ErrNoFreeNode) { // each node that it tried had just left the range
-				continue
-			}
 			if err != nil {
 				t.Fatal(err)
 			}
