@@ -113,7 +113,7 @@ func mysqlArgs(b *testing.B, program string, db *testdb.DB) []string {
 	}
 	host, port, _ := net.SplitHostPort(config.Addr)
 	b.Setenv("MYSQL_PWD", config.Passwd)
-	return []string{program, "--no-defaults", "--host=" + host, "--port=" + port, "--user=" + config.User, config.DBName}
+	return []string{program, "--no-defaults", "--host=" + host, "--port=" + port, "-u", config.User, config.DBName}
 }
 
 func run(b *testing.B, cmd *exec.Cmd) {

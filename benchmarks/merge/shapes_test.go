@@ -28,12 +28,14 @@ var shapes = []shape{
 			                        created_at {time});
 			CREATE TABLE orders (id {key} PRIMARY KEY, customer_id {ref} NOT NULL, status varchar(10),
 			                     total decimal(12, 2), note text, created_at {time});
-			CREATE TABLE order_lines (order_id {ref}, line smallint, sku varchar(20), quantity int, price decimal(12, 2),
+			CREATE TABLE order_lines (order_id {ref}, line smallint, sku varchar(20), quantity int,
+				price decimal(12, 2),
 			                          PRIMARY KEY (order_id, line));`,
 		rows: `
 			INSERT INTO customers SELECT n, concat({random}, '@{shard}.example'), concat('Customer ', n), {moment}
 			FROM {numbers} ORDER BY n;
-			INSERT INTO orders SELECT n + {count} * k, 1 + (n * 7919 + k) % {count}, 'paid', n / 100.0, {random}, {moment}
+			INSERT INTO orders
+				SELECT n + {count} * k, 1 + (n * 7919 + k) % {count}, 'paid', n / 100.0, {random}, {moment}
 			FROM {numbers}, (SELECT 0 AS k UNION SELECT 1 UNION SELECT 2) ks ORDER BY 1;
 			INSERT INTO order_lines SELECT id, k, concat('SKU-', id % 9973), 1 + id % 5, total
 			FROM orders, (SELECT 1 AS k UNION SELECT 2) ks ORDER BY 1, 2;`,
@@ -74,8 +76,8 @@ func (s shape) sources(b *testing.B, target testdb.Target, rows int) []*testdb.D
 	var sources []*testdb.DB
 	for shard := range s.shards {
 		db := testdb.New(b, target)
-		db.Script(b, strings.NewReplacer(append(words, "{ref}", "int", "{count}", count, "{shard}", fmt.Sprint(shard))...).
-			Replace(script+s.ddl+s.rows+s.references))
+		fill := strings.NewReplacer(append(words, "{ref}", "int", "{count}", count, "{shard}", fmt.Sprint(shard))...)
+		db.Script(b, fill.Replace(script+s.ddl+s.rows+s.references))
 		if analyze != "" {
 			db.Must(b, analyze)
 		}

@@ -46,14 +46,17 @@ mapped back and compared with its source. After a failure, the same command resu
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.from, "from", nil, "a source's `DSN`; repeat it, and keep the order: the map numbers them from 1")
+	flags.StringArrayVar(&f.from, "from", nil,
+		"a source's `DSN`; repeat it, and keep the order: the map numbers them from 1")
 	flags.StringVar(&f.into, "into", "", "the target's `DSN`")
 	flags.StringArrayVar(&f.timeColumns, "time-column", nil,
-		"the `NAME` of the column with a row's time (default created_at); for one table, TABLE=NAME, or TABLE= for none")
-	flags.StringVar(&f.timeZone, "time-zone", "UTC", "the `ZONE` of time columns that store none: Europe/Berlin, or +02:00")
+		"the `NAME` of a row's time column (default created_at); for one table, TABLE=NAME, or TABLE= for none")
+	flags.StringVar(&f.timeZone, "time-zone", "UTC",
+		"the `ZONE` of time columns that store none: Europe/Berlin, or +02:00")
 	flags.StringArrayVar(&f.options.Shared, "shared", nil, "a `TABLE` that is the same on every source, to copy once")
 	flags.StringArrayVar(&f.options.Skip, "skip", nil, "a `TABLE` to leave alone")
-	flags.StringArrayVar(&f.options.Rekey, "rekey", nil, "a `TABLE` to give new keys although they are not auto-increment")
+	flags.StringArrayVar(&f.options.Rekey, "rekey", nil,
+		"a `TABLE` to give new keys although they are not auto-increment")
 	flags.StringArrayVar(&f.options.KeepKeys, "keep-keys", nil, "a `TABLE` whose auto-increment keys stay as they are")
 	flags.StringArrayVar(&f.refs, "ref", nil, "a reference with no foreign key, as `CHILD.COLUMN=PARENT`")
 	flags.StringArrayVar(&f.polys, "poly", nil,
@@ -173,7 +176,8 @@ func (f *mergeFlags) parseRefs() error {
 		ref, refErr := migrations.ParseRef(text)
 		value, err := strconv.ParseInt(ref.Parent, 10, 64)
 		if refErr != nil || err != nil {
-			return fmt.Errorf("--sentinel %q is not of the form CHILD.COLUMN=INTEGER, such as audit.customer_id=0", text)
+			return fmt.Errorf("--sentinel %q is not of the form CHILD.COLUMN=INTEGER, such as audit.customer_id=0",
+				text)
 		}
 		f.options.Sentinels = append(f.options.Sentinels, merge.Sentinel{Column: ref.Child, Value: value})
 	}

@@ -146,7 +146,8 @@ func insertAfterMerge(t *testing.T, target *testdb.DB) {
 		target.Must(t, fmt.Sprintf("INSERT INTO customers (country_id, email) VALUES (1, 'omitted%d')", n))
 	}
 	added := testdb.Value[int](t, target, fmt.Sprint("SELECT count(*) FROM customers WHERE id > ", last))
-	if fired := testdb.Value[int](t, target, "SELECT count(*) FROM customer_audit") - audited; added != 8 || fired != 8 {
+	fired := testdb.Value[int](t, target, "SELECT count(*) FROM customer_audit") - audited
+	if added != 8 || fired != 8 {
 		t.Errorf("of 8 new customers, %d are above the merged ones, and %d fired the audit trigger", added, fired)
 	}
 }

@@ -18,7 +18,8 @@ import (
 )
 
 const mergeTables = `
-	CREATE TABLE users (id {key} PRIMARY KEY, boss bigint, bio text, made date, FOREIGN KEY (boss) REFERENCES users (id));
+	CREATE TABLE users (id {key} PRIMARY KEY, boss bigint, bio text, made date,
+		FOREIGN KEY (boss) REFERENCES users (id));
 	CREATE TABLE notes (subject bigint, kind varchar(20), author bigint);`
 
 func mergeTarget(t *testing.T, server testdb.Target) *testdb.DB {
@@ -27,7 +28,8 @@ func mergeTarget(t *testing.T, server testdb.Target) *testdb.DB {
 	snowkey(t, "", "init", "--dsn", db.URL(), "--nodes", "0-7").expect(t, exitDone)
 	trigger := "CREATE TRIGGER shout BEFORE INSERT ON users FOR EACH ROW SET NEW.bio = 'fired'"
 	if db.Engine == dialect.Postgres {
-		trigger = `CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.bio := ''fired''; RETURN NEW; END';
+		trigger = `CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql
+			AS 'BEGIN NEW.bio := ''fired''; RETURN NEW; END';
 			CREATE TRIGGER shout BEFORE INSERT ON users FOR EACH ROW EXECUTE FUNCTION shout()`
 	}
 	db.Script(t, strings.ReplaceAll(mergeTables, "{key}", "bigint")+trigger)
@@ -61,11 +63,13 @@ func TestMergeResumesAfterAKillToTheSameResult(t *testing.T) {
 
 			// The copy is held up at the source's 3,000th row: by an uncommitted row with the same ID or, where the
 			// primary key is set aside, by a check that waits for a lock.
-			id := testdb.Value[string](t, calm, "SELECT new_id FROM "+kit.Table(calm.Engine, "id_map")+" WHERE old_id = 3000")
+			id := testdb.Value[string](t, calm,
+				"SELECT new_id FROM "+kit.Table(calm.Engine, "id_map")+" WHERE old_id = 3000")
 			obstruction := "INSERT INTO users (id) VALUES (" + id + ")"
 			if killed.Engine == dialect.Postgres {
 				obstruction = "SELECT pg_advisory_xact_lock(1)"
-				killed.Must(t, "ALTER TABLE users ADD CHECK (id <> "+id+" OR pg_advisory_xact_lock_shared(1)::text = '')")
+				killed.Must(t,
+					"ALTER TABLE users ADD CHECK (id <> "+id+" OR pg_advisory_xact_lock_shared(1)::text = '')")
 			}
 			killMidCopy(t, killed, append(args, killed.URL()), obstruction)
 			journal := "SELECT count(*) FROM " + kit.Table(killed.Engine, "merge_journal")
@@ -76,7 +80,8 @@ func TestMergeResumesAfterAKillToTheSameResult(t *testing.T) {
 
 			snowkey(t, "", append(args, killed.URL())...).expect(t, exitDone, "Merged 4097 rows")
 			const users = "SELECT concat_ws(' ', id, boss, length(bio), made) FROM users ORDER BY id"
-			if diff := cmp.Diff(testdb.Column[string](t, calm, users), testdb.Column[string](t, killed, users)); diff != "" {
+			diff := cmp.Diff(testdb.Column[string](t, calm, users), testdb.Column[string](t, killed, users))
+			if diff != "" {
 				t.Fatalf("%.1000s", diff)
 			}
 			killed.Must(t, "INSERT INTO users (id) VALUES (1)")
@@ -117,7 +122,8 @@ func killMidCopy(t *testing.T, target *testdb.DB, args []string, obstruction str
 	if target.Engine == dialect.Postgres {
 		await("SELECT tgenabled = 'D' FROM pg_trigger WHERE tgname = 'shout'")
 	} else {
-		await("SELECT count(*) = 0 FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND trigger_name = 'shout'")
+		await("SELECT count(*) = 0 FROM information_schema.triggers " +
+			"WHERE trigger_schema = DATABASE() AND trigger_name = 'shout'")
 	}
 	defer hold(obstruction)()
 	releaseNodes()
@@ -130,7 +136,8 @@ func killMidCopy(t *testing.T, target *testdb.DB, args []string, obstruction str
 func TestMergeFlagsReportAndLookup(t *testing.T) {
 	source, target := mergeSource(t, testserver.Postgres18, 1), mergeTarget(t, testserver.Postgres18)
 	args := []string{
-		"merge", "--from", source.URL(), "--into", target.URL(), "--time-column", "users = made", "--time-zone", "+02:00",
+		"merge", "--from", source.URL(), "--into", target.URL(),
+		"--time-column", "users = made", "--time-zone", "+02:00",
 		"--poly", "notes.subject:kind:Admin::User=users", "--ref", "notes.author=users",
 	}
 	lookup := []string{"merge", "lookup", "--dsn", target.URL(), "--table", "public.users"}
@@ -144,7 +151,8 @@ func TestMergeFlagsReportAndLookup(t *testing.T) {
 	snowkey(t, "", append(lookup, "--new", "1")...).expect(t, exitRefused, "nothing was merged")
 
 	var report merge.Report
-	if err := json.Unmarshal([]byte(snowkey(t, "", append(args, "--json")...).expect(t, exitDone).stdout), &report); err != nil {
+	done := snowkey(t, "", append(args, "--json")...).expect(t, exitDone)
+	if err := json.Unmarshal([]byte(done.stdout), &report); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([]merge.TableReport{

@@ -127,7 +127,8 @@ func (tr *trial) findDuplicates(ctx context.Context, u engine.Unique, report fun
 	selection, names := "SELECT ", `left(string_agg(snowkey_row, ', ' ORDER BY snowkey_row COLLATE "C"), 1000)`
 	if tr.session.Engine != dialect.Postgres {
 		// Sorting is much faster than the table that MySQL would group in, once that outgrows memory.
-		selection, names = "SELECT SQL_BIG_RESULT ", "LEFT(GROUP_CONCAT(snowkey_row ORDER BY snowkey_row SEPARATOR ', '), 1000)"
+		selection += "SQL_BIG_RESULT "
+		names = "LEFT(GROUP_CONCAT(snowkey_row ORDER BY snowkey_row SEPARATOR ', '), 1000)"
 	}
 	// Naming the rows of every group is slow, and most often there is none to name.
 	var found bool

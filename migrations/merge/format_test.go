@@ -16,7 +16,8 @@ func TestAMergeInFormatOneResumes(t *testing.T) {
 			INSERT INTO users VALUES (1, 'User', 2, '2024-01-01'), (2, 'User', 0, '2030-01-01');`)
 		f.target.Script(t, `
 			INSERT INTO `+f.kit("merge_state")+` VALUES
-				(1, 1, '5f53a98dbc407b4b5c428a0eb824eb4f68043c380a073f97a746b372fd9b5c01', 1735689600000, 1874244142498840575, false);
+				(1, 1, '5f53a98dbc407b4b5c428a0eb824eb4f68043c380a073f97a746b372fd9b5c01',
+					1735689600000, 1874244142498840575, false);
 			INSERT INTO `+f.kit("merge_sources")+` VALUES
 				(1, 12, '247a9e117fd6525e982f7df4d2e3601a395b3014e92883b0b029d39d2850b8b1');
 			INSERT INTO `+f.kit("merge_steps")+` VALUES ('users', 1, 'rows', 0), ('users', 1, 'map', 1);
@@ -28,7 +29,8 @@ func TestAMergeInFormatOneResumes(t *testing.T) {
 			Sentinels: []merge.Sentinel{{Column: "users.friend", Value: 0}},
 		})
 		equal(t, report.Resumed, true)
-		equal(t, testdb.Column[int64](t, f.target, "SELECT friend FROM users ORDER BY id"), []int64{1874244142494695424, 0})
+		equal(t, testdb.Column[int64](t, f.target, "SELECT friend FROM users ORDER BY id"),
+			[]int64{1874244142494695424, 0})
 		if _, err := f.target.ExecContext(t.Context(), "CREATE INDEX by_kind ON users (kind)"); err == nil {
 			t.Error("the journal was not restored")
 		}

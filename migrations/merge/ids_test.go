@@ -33,11 +33,15 @@ func TestEachKindOfTimeFollowsItsRule(t *testing.T) {
 		report := f.merge(t, merge.Options{})
 
 		equal(t, report.Tables, []merge.TableReport{
-			{Table: "events", Rows: 13, Key: "id", TimeColumn: "created_at", NullTime: 2, BeforeEpoch: 2, Future: 1, Spilled: 1},
+			{
+				Table: "events", Rows: 13, Key: "id", TimeColumn: "created_at",
+				NullTime: 2, BeforeEpoch: 2, Future: 1, Spilled: 1,
+			},
 			{Table: "tags", Rows: 2, Key: "id", NoTimeColumn: 2},
 		})
 		equal(t, strings.Join(testdb.Column[string](t, f.target, "SELECT name FROM events ORDER BY id"), ", "),
-			"null 1, null 2, old 1, old 2, micro 1, micro 2, tie 1, tie 2, tie 3, tie 4, tie 5, after the spill, future")
+			"null 1, null 2, old 1, old 2, micro 1, micro 2, "+
+				"tie 1, tie 2, tie 3, tie 4, tie 5, after the spill, future")
 		equal(t, testdb.Column[string](t, f.target, "SELECT name FROM tags ORDER BY id"), []string{"first", "last"})
 
 		// These are frozen: a merge that one release began must resume under the next with the same IDs.

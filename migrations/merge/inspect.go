@@ -35,10 +35,11 @@ func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
 			return err
 		}
 	}
+	refers := slices.ContainsFunc(t.Columns, func(c *plan.Column) bool { return c.Rewritten() && c != t.Key })
 	err := r.eachSource(ctx, func(ctx context.Context, s *source) (err error) {
 		switch {
 		case !s.contributes(t):
-		case trial != nil || slices.ContainsFunc(t.Columns, func(c *plan.Column) bool { return c.Rewritten() && c != t.Key }):
+		case trial != nil || refers:
 			err = r.inspectRows(ctx, s, t, trial)
 		case t.Key != nil:
 			s.rows[t] = s.maps[t].Len()
@@ -82,8 +83,9 @@ func (r *run) noteTypedJSON(ctx context.Context, t *plan.Table) error {
 			return err
 		}
 		if rows.Load() > 0 {
-			r.report.Notes = append(r.report.Notes, fmt.Sprintf("%s.%s: in up to %d rows, a date, time or binary value "+
-				"inside the JSON becomes a string with the same text, as it does in a dump", t.Name, c.Name, rows.Load()))
+			r.report.Notes = append(r.report.Notes, fmt.Sprintf("%s.%s: in up to %d rows, a date, time or binary "+
+				"value inside the JSON becomes a string with the same text, as it does in a dump",
+				t.Name, c.Name, rows.Load()))
 		}
 	}
 	return nil

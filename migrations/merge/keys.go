@@ -51,7 +51,8 @@ func (r *run) assignKeys(ctx context.Context) error {
 				return fmt.Errorf("%s: %w", t.Name, err)
 			}
 			if m.underFloor > 0 {
-				return refuseLargeKey(largest, fmt.Sprintf("for %d rows of %s, no ID of their time", m.underFloor, t.Name))
+				return refuseLargeKey(largest,
+					fmt.Sprintf("for %d rows of %s, no ID of their time", m.underFloor, t.Name))
 			}
 			r.tally(i, m)
 		}

@@ -37,10 +37,12 @@ func (r *run) reserveNodes(ctx context.Context, tx *transaction, now time.Time) 
 	}
 	// The other free nodes start above it too, even for a holder whose clock is behind.
 	tx.change(ctx, "UPDATE {nodes} SET reserved_through_ms = ?, version = version + 1 "+
-		"WHERE holder = '' AND purpose = ? AND reserved_through_ms < ?", last.UnixMilli(), kit.PurposeLease, last.UnixMilli())
+		"WHERE holder = '' AND purpose = ? AND reserved_through_ms < ?",
+		last.UnixMilli(), kit.PurposeLease, last.UnixMilli())
 	for _, node := range r.state.nodes {
 		taken := tx.change(ctx,
-			"UPDATE {nodes} SET holder = '', version = version + 1, reserved_through_ms = GREATEST(reserved_through_ms, ?) "+
+			"UPDATE {nodes} SET holder = '', version = version + 1, "+
+				"reserved_through_ms = GREATEST(reserved_through_ms, ?) "+
 				"WHERE node = ? AND purpose = ? AND (holder = '' OR reserved_through_ms < ?)",
 			max(last.UnixMilli(), now.UnixMilli()), node, kit.PurposeLease, now.UnixMilli())
 		if tx.err == nil && taken != 1 {

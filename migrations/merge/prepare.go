@@ -196,8 +196,8 @@ func (r *run) requireEmpty(ctx context.Context) error {
 		}
 	}
 	if len(filled) > 0 {
-		return refusef("the target is not empty: it has rows in %s that no unfinished merge wrote; empty those tables, "+
-			"or leave them out with --skip or, %s", strings.Join(filled, ", "), plan.Route)
+		return refusef("the target is not empty: it has rows in %s that no unfinished merge wrote; empty those "+
+			"tables, or leave them out with --skip or, %s", strings.Join(filled, ", "), plan.Route)
 	}
 	return nil
 }

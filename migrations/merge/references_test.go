@@ -29,7 +29,8 @@ func TestEveryShapeOfReferenceLeadsToTheSameRow(t *testing.T) {
 			INSERT INTO photos VALUES (3, 'f{n}');
 			INSERT INTO shifts VALUES (1, 3, 's{n}'), (2, 1, 'z{n}');
 			INSERT INTO logs VALUES (2, 1, 'l{n}'), (0, 1, 'none'), (-1, 1, 'system'), (NULL, 1, 'null');
-			INSERT INTO notes VALUES (1, 'Team', '2', 'n1.{n}'), (2, `+target.Engine().Literal(`App\Person`)+`, '2', 'n2.{n}'),
+			INSERT INTO notes VALUES (1, 'Team', '2', 'n1.{n}'),
+				(2, `+target.Engine().Literal(`App\Person`)+`, '2', 'n2.{n}'),
 				(3, 'Url', 'https://x', 'url'), (4, NULL, NULL, 'nothing'), (5, '', '0', 'zero');`)
 		report := f.merge(t, merge.Options{
 			Refs: []merge.Ref{
@@ -55,7 +56,8 @@ func TestEveryShapeOfReferenceLeadsToTheSameRow(t *testing.T) {
 		f.agree(t, "SELECT concat(name, person) FROM logs WHERE person <= 0")
 		f.agree(t, "SELECT concat(name, subject) FROM notes WHERE name IN ('url', 'zero')")
 		equal(t, report.Notes, []string{
-			"logs.team_id looks like a reference, but keeps its old values; if it is one, pass --ref logs.team_id=teams",
+			"logs.team_id looks like a reference, but keeps its old values; " +
+				"if it is one, pass --ref logs.team_id=teams",
 		})
 	})
 }

@@ -17,9 +17,11 @@ func TestEveryCollisionIsListedBeforeAnythingIsWritten(t *testing.T) {
 	t.Parallel()
 	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {
 		f := newFleet(t, target, 3, blogTables+"CREATE TABLE codes (code int PRIMARY KEY);", blogRows+
-			"INSERT INTO users VALUES (3, 'same@example.com', NULL); INSERT INTO codes SELECT n FROM "+numbers(1200)+";")
+			"INSERT INTO users VALUES (3, 'same@example.com', NULL);"+
+			"INSERT INTO codes SELECT n FROM "+numbers(1200)+";")
 		listed := 0
-		report := f.fails(t, merge.Options{OnProblem: func(merge.Problem) { listed++ }}, merge.ErrRefused, "1201 problems")
+		report := f.fails(t, merge.Options{OnProblem: func(merge.Problem) { listed++ }},
+			merge.ErrRefused, "1201 problems")
 		equal(t, []int{listed, len(report.Problems)}, []int{1201, 1000})
 
 		options := merge.Options{Shared: []string{"codes"}, DryRun: true}

@@ -14,22 +14,25 @@ import (
 func TestPlantedCorruptionFailsTheCheck(t *testing.T) {
 	t.Parallel()
 	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {
-		f := newFleet(t, target, 2, blogTables+"CREATE TABLE logs (user_id {ref});", blogRows+"INSERT INTO logs VALUES (2);")
+		f := newFleet(t, target, 2, blogTables+"CREATE TABLE logs (user_id {ref});",
+			blogRows+"INSERT INTO logs VALUES (2);")
 		options := merge.Options{Restart: true, Refs: []merge.Ref{{Child: "logs.user_id", Parent: "users"}}}
-		for corruption, complaint := range map[string]string{
-			"UPDATE posts SET title = 'First2' WHERE title = 'first2'": "source 2 row (id=1) differs between the target " +
-				"and the sources in title",
-			"UPDATE posts SET title = NULL WHERE title = ''": "source 1 row (id=3) differs",
+		for _, c := range []struct{ corruption, complaint string }{
+			{
+				"UPDATE posts SET title = 'First2' WHERE title = 'first2'",
+				"source 2 row (id=1) differs between the target and the sources in title",
+			},
+			{"UPDATE posts SET title = NULL WHERE title = ''", "source 1 row (id=3) differs"},
 			// The same old ID, on the wrong source.
-			"UPDATE posts SET user_id = (SELECT id FROM users WHERE email = 'a1') WHERE title = 'first2'": "in user_id",
-			"UPDATE logs SET user_id = 2":                                   "row (user_id=2) is in the target",
-			"DELETE FROM posts WHERE title = 'second1'":                     "source 1 row (id=2) is in the sources, and has no match",
-			"INSERT INTO visits VALUES (NULL, 'about')":                     `row (user_id=NULL, page="about") is in the target`,
-			"UPDATE " + f.kit("id_map") + " SET old_id = -old_id":           "(id=-1) is in the target",
-			"INSERT INTO " + f.kit("id_map") + " VALUES (1, 'users', 9, 9)": "the map has 5 entries for 4 rows",
+			{"UPDATE posts SET user_id = (SELECT id FROM users WHERE email = 'a1') WHERE title = 'first2'", "user_id"},
+			{"UPDATE logs SET user_id = 2", "row (user_id=2) is in the target"},
+			{"DELETE FROM posts WHERE title = 'second1'", "source 1 row (id=2) is in the sources, and has no match"},
+			{"INSERT INTO visits VALUES (NULL, 'about')", `row (user_id=NULL, page="about") is in the target`},
+			{"UPDATE " + f.kit("id_map") + " SET old_id = -old_id", "(id=-1) is in the target"},
+			{"INSERT INTO " + f.kit("id_map") + " VALUES (1, 'users', 9, 9)", "the map has 5 entries for 4 rows"},
 		} {
-			options.OnProgress = at(merge.StageCheck, func() { f.target.Must(t, corruption) })
-			f.fails(t, options, merge.ErrCheckFailed, complaint, "--restart")
+			options.OnProgress = at(merge.StageCheck, func() { f.target.Must(t, c.corruption) })
+			f.fails(t, options, merge.ErrCheckFailed, c.complaint, "--restart")
 			if _, err := merge.OpenMap(t.Context(), f.target.DB); !errors.Is(err, merge.ErrRefused) {
 				t.Fatalf("the map of a failed merge opened: %v", err)
 			}
@@ -94,12 +97,14 @@ const (
 		UNION ALL SELECT concat(pg_get_indexdef(oid), obj_description(oid)) FROM pg_class
 		          WHERE relkind = 'i' AND relnamespace IN ('public'::regnamespace, 'snowkey'::regnamespace) ORDER BY 1`
 	mysqlTriggers = `
-		CREATE TRIGGER b BEFORE INSERT ON posts FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'fired größe \\';
+		CREATE TRIGGER b BEFORE INSERT ON posts FOR EACH ROW SIGNAL SQLSTATE '45000'
+			SET MESSAGE_TEXT = 'fired größe \\';
 		SET sql_mode = 'ANSI_QUOTES', NAMES latin1;
 		CREATE TRIGGER "z z" BEFORE INSERT ON posts FOR EACH ROW PRECEDES b BEGIN SET NEW."title" = 'ä''s'; END;
 		CREATE TRIGGER c AFTER INSERT ON users FOR EACH ROW INSERT INTO visits VALUES (NEW.id, 'fired');`
 	mysqlDefinitions = `
-		SELECT CONCAT_WS(' ', trigger_name, action_order, action_timing, TRIM(';' FROM action_statement), sql_mode, definer,
+		SELECT CONCAT_WS(' ', trigger_name, action_order, action_timing, TRIM(';' FROM action_statement),
+			sql_mode, definer,
 		                 character_set_client, collation_connection)
 		FROM information_schema.triggers WHERE trigger_schema = DATABASE() ORDER BY 1`
 )
@@ -195,13 +200,16 @@ func TestAnOwnerNeedsNoSuperuser(t *testing.T) {
 			ALTER TABLE posts ENABLE ROW LEVEL SECURITY;`)
 		f.addTriggers(t)
 		admin, source := f.target, f.sources[0]
-		grants := []string{"GRANT ALL ON SCHEMA public TO {user}", "GRANT ALL ON ALL TABLES IN SCHEMA snowkey TO {user}"}
+		grants := []string{
+			"GRANT ALL ON SCHEMA public TO {user}", "GRANT ALL ON ALL TABLES IN SCHEMA snowkey TO {user}",
+		}
 		for _, table := range []string{"users", "posts", "visits", "tickets", "z_emails", "a_emails"} {
 			grants = append(grants, "ALTER TABLE "+table+" OWNER TO {user}")
 		}
 		f.target = admin.NewUser(t, grants...)
 		f.sources[0] = source.NewUser(t, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO {user}")
-		if _, err := f.run(t.Context(), merge.Options{}); err == nil || !strings.Contains(err.Error(), "row-level security") {
+		_, err := f.run(t.Context(), merge.Options{})
+		if err == nil || !strings.Contains(err.Error(), "row-level security") {
 			t.Fatalf("with rows hidden by a policy: %v", err)
 		}
 		source.Must(t, "ALTER TABLE posts DISABLE ROW LEVEL SECURITY")

@@ -32,7 +32,8 @@ func (r *run) settle(ctx context.Context) error {
 	for _, view := range views {
 		// The rows are right without it, and the view may be missing or have another owner.
 		if err := r.control.Exec(ctx, "REFRESH MATERIALIZED VIEW "+view); err != nil {
-			r.report.Notes = append(r.report.Notes, fmt.Sprintf("materialized view %s was not refreshed: %v", view, err))
+			r.report.Notes = append(r.report.Notes,
+				fmt.Sprintf("materialized view %s was not refreshed: %v", view, err))
 		}
 	}
 	return nil

@@ -73,7 +73,8 @@ func readState(ctx context.Context, db querier, e dialect.Engine) (*state, error
 	}
 	s := &state{steps: map[step]int64{}}
 	var found, began int64
-	err := db.QueryRowContext(ctx, bind(e, "SELECT format, plan_digest, began_ms, last_id, finished FROM {merge_state}")).
+	err := db.QueryRowContext(ctx,
+		bind(e, "SELECT format, plan_digest, began_ms, last_id, finished FROM {merge_state}")).
 		Scan(&found, &s.planDigest, &began, &s.lastID, &s.finished)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):

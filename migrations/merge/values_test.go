@@ -105,7 +105,8 @@ func TestNumbersInsideMySQLJSONSurvive(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testserver.MySQL, 1, "CREATE TABLE docs (id {key} PRIMARY KEY, doc JSON);", `
 		INSERT INTO docs (doc) VALUES (CAST(1.10 AS JSON)), (JSON_OBJECT('at', TIMESTAMP '2024-01-01 00:00:00')),
-			(JSON_OBJECT('it''s "<ü>"', JSON_ARRAY(100.00, 2.0, 0.00000000000000000001, 123456789012345678901234567890)));
+			(JSON_OBJECT('it''s "<ü>"',
+				JSON_ARRAY(100.00, 2.0, 0.00000000000000000001, 123456789012345678901234567890)));
 		INSERT INTO docs (doc)
 		SELECT JSON_ARRAY(RAND(n) * POW(10, n % 60 - 30), RAND(n), n / 7, -POW(10, n % 40)) FROM `+numbers(500))
 	notes := f.merge(t, merge.Options{}).Notes

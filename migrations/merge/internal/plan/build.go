@@ -159,7 +159,8 @@ func (b *builder) compare(t *Table, theirs *engine.Table, source int) {
 	}
 	for _, c := range t.Def.Columns {
 		if stored, found := theirs.Column(c.Name); found && c.Expression != "" && stored.Expression == "" {
-			b.problems.Add(t.Name+"."+c.Name, fmt.Sprintf("is generated in the target and not in source %d", source), remedy)
+			b.problems.Add(t.Name+"."+c.Name,
+				fmt.Sprintf("is generated in the target and not in source %d", source), remedy)
 		}
 	}
 }
@@ -240,7 +241,10 @@ func (b *builder) holds(t *Table, u engine.Unique) bool {
 			return false
 		}
 	}
-	return t.Shared || len(b.sources) == 1 || u.Operators == nil && slices.ContainsFunc(u.Columns, func(name string) bool {
+	if t.Shared || len(b.sources) == 1 {
+		return true
+	}
+	return u.Operators == nil && slices.ContainsFunc(u.Columns, func(name string) bool {
 		c := t.Column(name)
 		return c != nil && c.Parent != nil && len(c.Sentinels) == 0 && (c.NotNull || !u.NullsEqual)
 	})

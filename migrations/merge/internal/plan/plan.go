@@ -130,7 +130,9 @@ func (t *Table) name() string {
 func Outline(tables []*engine.Table) model.Schema {
 	var outline model.Schema
 	for _, t := range tables {
-		table := model.Table{Name: model.Name(t.Name), PrimaryKey: t.PrimaryKey, Visible: t.Name.Schema == engine.DefaultSchema}
+		table := model.Table{
+			Name: model.Name(t.Name), PrimaryKey: t.PrimaryKey, Visible: t.Name.Schema == engine.DefaultSchema,
+		}
 		for _, c := range t.Columns {
 			column := model.Column{Name: c.Name, Type: c.Type, Integer: c.Class == engine.Integer}
 			// Any integer column may be a reference here, whatever its width.

@@ -137,7 +137,8 @@ func (b *builder) follow() {
 	for spreading := true; spreading; {
 		spreading = false
 		for _, l := range b.links {
-			if child, parent := b.column(l.child), b.parentOf(l.parent); child != nil && child.Parent == nil && parent != nil {
+			child, parent := b.column(l.child), b.parentOf(l.parent)
+			if child != nil && child.Parent == nil && parent != nil {
 				child.Parent, spreading = parent, true
 			}
 		}
