@@ -108,6 +108,7 @@ const (
 	NarrowClients        HazardCode = "narrow-clients"
 	UndeclaredReferences HazardCode = "undeclared-references"
 	MaterializedViews    HazardCode = "materialized-views"
+	PartitionChanges     HazardCode = "partition-changes"
 	KeyRanges            HazardCode = "key-ranges"
 	TableLock            HazardCode = "table-lock"
 	LastInsertID         HazardCode = "last-insert-id"
@@ -122,7 +123,7 @@ func HazardCodes() []HazardCode {
 	return []HazardCode{
 		ColumnOrder, CachedStatements, RetryableErrors, IntegerFunctions, SequenceReaders, Publications, NarrowClients,
 		UndeclaredReferences, MaterializedViews, KeyRanges, TableLock, LastInsertID, EarlySnowflakes,
-		SecondCopy, ForeignKeysOff, OmittedIDs,
+		PartitionChanges, SecondCopy, ForeignKeysOff, OmittedIDs,
 	}
 }
 

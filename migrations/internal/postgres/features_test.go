@@ -128,16 +128,16 @@ func TestOpenConnectionsRunTheirFunctionsAfterTheSwap(t *testing.T) {
 	})
 }
 
-func TestALargeMaterializedViewIsFilledAfterTheSwap(t *testing.T) {
-	eachSite(t, `CREATE TABLE t (id serial PRIMARY KEY, pad char(1000) DEFAULT '');
-		INSERT INTO t SELECT FROM generate_series(1, 16000);
+func TestAMaterializedViewIsFilledAfterTheSwap(t *testing.T) {
+	eachSite(t, `CREATE TABLE t (id serial PRIMARY KEY);
+		INSERT INTO t SELECT FROM generate_series(1, 160);
 		CREATE MATERIALIZED VIEW top AS SELECT max(id) FROM t`, func(t *testing.T, s site) {
 		m := write(t, s.DB, migrations.PlanOptions{All: true})
-		same(t, "the strategy for 18 MiB", migrations.Online, m.Strategy)
+		same(t, "the strategy", migrations.Online, m.Strategy)
 		m.up(t, s.DB, migrations.Swap)
 		same(t, "whether the swap filled it", false, testdb.Value[bool](t, s.DB, "SELECT ispopulated FROM pg_matviews"))
 		m.up(t, s.DB, "")
-		same(t, "its contents", 16000, testdb.Value[int](t, s.DB, "TABLE top"))
+		same(t, "its contents", 160, testdb.Value[int](t, s.DB, "TABLE top"))
 	})
 }
 

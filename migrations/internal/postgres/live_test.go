@@ -281,7 +281,7 @@ func TestNoTableIsScannedUnderAnExclusiveLock(t *testing.T) {
 			CREATE TRIGGER note AFTER UPDATE OF step ON @control FOR EACH ROW EXECUTE FUNCTION note_scans()`,
 			"@control", m.control()))
 		m.up(t, s.DB, "")
-		same(t, "the rows read by expand, swap, validate and switch", []string{"2: 0", "6: 0", "7: 0", "8: 0"},
+		same(t, "the rows read by expand, swap and switch", []string{"2: 0", "6: 0", "8: 0"},
 			testdb.Column[string](t, s.DB, "SELECT step || ': ' || rows FROM scans ORDER BY step"))
 	})
 }

@@ -42,6 +42,7 @@ func TestShopPlanNamesItsHazards(t *testing.T) {
 		CREATE FUNCTION last_order() RETURNS bigint LANGUAGE sql AS $$ SELECT currval('orders_id_seq') $$;
 		CREATE FUNCTION unrelated(n integer) RETURNS integer LANGUAGE sql AS 'SELECT n';
 		ALTER TABLE orders ADD CONSTRAINT shard_range CHECK (id < 1000000);
+		CREATE POLICY mine ON orders USING (customer_id = current_setting('app.id')::int);
 		CREATE PUBLICATION feed FOR TABLE billing.invoices`, func(t *testing.T, s site) {
 		before := dump(t, s.admin)
 		m := write(t, s.DB, migrations.PlanOptions{Tables: []string{"customers", "orders"}, Strategy: migrations.Online})
@@ -57,9 +58,10 @@ func TestShopPlanNamesItsHazards(t *testing.T) {
 		}
 		same(t, "the hazards", map[migrations.HazardCode][]string{
 			"column-order": tables, "cached-statements": tables, "retryable-errors": tables,
-			"integer-functions":  {"public.order_total(integer)"},
+			"integer-functions":  {"public.order_total(integer)", "policy mine on public.orders"},
 			"sequence-readers":   {"public.customers_id_seq", "public.orders_id_seq", "function public.last_order()"},
 			"key-ranges":         {"constraint shard_range of public.orders: CHECK ((id < 1000000))"},
+			"partition-changes":  {"public.order_events"},
 			"publications":       {"billing.invoices"},
 			"materialized-views": {"public.open_orders"},
 			"narrow-clients":     {"public.customers.id", "public.orders.id"},

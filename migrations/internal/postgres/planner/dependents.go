@@ -191,10 +191,7 @@ func (s *Scope) swapLocks() []string {
 }
 
 func (t *table) switchLocks() []string {
-	var names []string
-	for _, r := range t.tree {
-		names = append(names, r.Name)
-	}
+	names := []string{t.Name}
 	if key := t.Column(t.key); key.Identity != "" {
 		names = append(names, key.OwnedSequences...)
 	}

@@ -19,6 +19,7 @@ func (w *writer) expandStep() plan.Step {
 	s := w.up(plan.Expand)
 	s.lock(w.expandLocks())
 	s.call("assert_unchanged")
+	s.call("note_operators")
 	s.section("Keep the application's triggers from firing for the copy.")
 	for _, trigger := range w.mutedTriggers() {
 		s.call("replace_trigger", sqltext.Literal(trigger.relation.Name), nameLiteral(trigger.it.Name),
@@ -71,19 +72,8 @@ func (w *writer) addShadows(s *script, t *table) {
 
 func (w *writer) undoExpand(comment string) plan.Statement {
 	s := w.down(plan.Expand)
-	var roots []string
-	for _, t := range w.widenedTables() {
-		roots = append(roots, t.Name)
-	}
-	// Partitions may have come and gone since the plan, which may be the very reason for undoing it.
-	s.call("lock", "ARRAY(SELECT coalesce(relid, root) FROM unnest("+sqltext.Array(roots)+
-		"::regclass[]) root LEFT JOIN pg_partition_tree(root) ON true)")
-	for _, t := range w.widenedTables() {
-		w.dropSync(s, t)
-		for _, column := range t.widened {
-			s.call("drop_column", sqltext.Literal(t.Name), sqltext.Literal(w.shadow(t, column)))
-		}
-	}
+	s.call("remove_shadows")
+	s.call("note_operators")
 	for _, trigger := range w.mutedTriggers() {
 		relation, name := sqltext.Literal(trigger.relation.Name), nameLiteral(trigger.it.Name)
 		s.when(fmt.Sprintf("%s_is_muted(to_regclass(%s), %s)", w.control, relation, name), func(s *script) {

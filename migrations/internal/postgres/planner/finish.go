@@ -12,13 +12,12 @@ func (w *writer) validateStep() plan.Step {
 	step := plan.Step{Summary: "Gather statistics.", Locks: harmlessLock, Down: w.markUndone(plan.Validate)}
 	s := w.up(plan.Validate)
 	if w.online {
-		step.Summary = "Validate the checks and foreign keys, and gather statistics."
-		for _, view := range w.materializedViews() {
-			s.when("NOT (SELECT relispopulated FROM pg_class WHERE oid = "+sqltext.Literal(view.Name)+"::regclass)",
-				func(s *script) {
-					s.add("REFRESH MATERIALIZED VIEW %s", view.Name)
-					s.add("COMMIT")
-				})
+		step.Summary = "Fill any materialized views, validate the checks and foreign keys, and gather statistics."
+		// Readers are waiting, so this comes first. But a failure is reported last, once the keys are whole.
+		w.fillViews(s, "BEGIN REFRESH MATERIALIZED VIEW %s; EXCEPTION WHEN OTHERS THEN END")
+		w.validateConstraints(s)
+		if w.adoptForeignKeys(s) {
+			step.Locks += "; then ACCESS EXCLUSIVE, for a moment, to add the foreign keys of partitioned tables"
 		}
 	}
 	// Expression indexes, extended statistics and a rewrite all start with none.
@@ -26,18 +25,25 @@ func (w *writer) validateStep() plan.Step {
 		s.add("ANALYZE %s", t.Name)
 		s.add("COMMIT")
 	}
+	if w.online {
+		w.fillViews(s, "REFRESH MATERIALIZED VIEW %s")
+	}
 	for _, view := range w.materializedViews() {
 		s.add("ANALYZE %s", view.Name)
-	}
-	if w.online {
-		w.validateConstraints(s)
-		if w.adoptForeignKeys(s) {
-			step.Locks += "; then ACCESS EXCLUSIVE, for a moment, to add the foreign keys of partitioned tables"
-		}
 	}
 	s.finish(w.step(plan.Validate))
 	step.Up = []plan.Statement{s.statement("")}
 	return step
+}
+
+func (w *writer) fillViews(s *script, refresh string) {
+	for _, view := range w.materializedViews() {
+		s.when("NOT (SELECT relispopulated FROM pg_class WHERE oid = "+sqltext.Literal(view.Name)+"::regclass)",
+			func(s *script) {
+				s.add(refresh, view.Name)
+				s.add("COMMIT")
+			})
+	}
 }
 
 func (w *writer) validateConstraints(s *script) {
@@ -45,7 +51,7 @@ func (w *writer) validateConstraints(s *script) {
 		// A check is validated through the table that declares it, and a foreign key where the rows are.
 		isCheck := c.it.References == ""
 		if c.it.Validated && (isCheck && !c.it.Inherited || !isCheck && !isPartitioned(c.relation)) {
-			s.add("ALTER TABLE %s VALIDATE CONSTRAINT %s", c.relation.Name, c.it.Name)
+			s.add("ALTER TABLE IF EXISTS %s VALIDATE CONSTRAINT %s", c.relation.Name, c.it.Name)
 			s.add("COMMIT")
 		}
 	}
@@ -57,17 +63,21 @@ func (w *writer) adoptForeignKeys(s *script) bool {
 	var locks []string
 	for _, key := range w.foreignKeys {
 		if isPartitioned(key.relation) {
-			locks = appendNew(appendNew(locks, key.it.References), w.treeNames(key.relation.Name)...)
+			locks = appendNew(locks, key.it.References)
+			if !key.it.Inherited {
+				locks = appendNew(locks, key.relation.Name)
+			}
 		}
 	}
 	if len(locks) == 0 {
 		return false
 	}
 	s.section("A partitioned table's foreign key adopts those of its partitions, without a scan.")
-	s.lock(locks)
+	s.lockTrees(locks)
 	for _, key := range w.foreignKeys {
 		if isPartitioned(key.relation) {
-			missing := fmt.Sprintf("NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = %s::regclass AND conname = %s)",
+			missing := fmt.Sprintf("to_regclass(%[1]s) IS NOT NULL AND NOT EXISTS (\n"+
+				"    SELECT FROM pg_constraint WHERE conrelid = to_regclass(%[1]s) AND conname = %[2]s)",
 				sqltext.Literal(key.relation.Name), nameLiteral(key.it.Name))
 			s.when(missing, func(s *script) {
 				s.add("ALTER TABLE %s ADD CONSTRAINT %s\n    %s", key.relation.Name, key.it.Name, key.it.Definition)
@@ -75,6 +85,7 @@ func (w *writer) adoptForeignKeys(s *script) bool {
 			})
 		}
 	}
+	s.add("COMMIT")
 	return true
 }
 
@@ -88,8 +99,8 @@ func (w *writer) switchStep() plan.Step {
 		up.call("assert_below_snowflakes", sqltext.Literal(t.Name), nameLiteral(t.key))
 	}
 	up.add("COMMIT")
-	up.lock(locks)
-	down.lock(locks)
+	up.lockTrees(locks)
+	down.lockTrees(locks)
 	if w.step(plan.Swap) == 0 {
 		up.call("assert_unchanged")
 	}
@@ -109,7 +120,7 @@ func (w *writer) switchStep() plan.Step {
 	up.finish(w.step(plan.Switch))
 	return plan.Step{
 		Summary: summary + " in " + count(len(w.switchedTables()), "table") + ". The old sequences stay, unused.",
-		Locks:   "ACCESS EXCLUSIVE on " + count(len(locks), "relation") + ", for a moment",
+		Locks:   "ACCESS EXCLUSIVE on " + count(len(locks), "relation") + " and any partitions, for a moment",
 		Up:      []plan.Statement{up.statement("")},
 		Down:    []plan.Statement{down.statement("New rows count again, from where the sequences stopped.")},
 	}

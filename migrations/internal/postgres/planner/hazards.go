@@ -36,9 +36,10 @@ func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Ha
 	online := strategy == plan.Online
 	add(!online && s.rewrittenBytes(survey) > smallBytes, plan.TableLock, widened, fmt.Sprintf(
 		"Nothing can read or write these tables while %d MiB are rewritten.", s.rewrittenBytes(survey)>>20))
-	add(online, plan.ColumnOrder, append(slices.Clone(widened), s.rowTypeFunctions()...),
+	add(online, plan.ColumnOrder, slices.Concat(widened, s.rowTypeFunctions(), s.positionalFunctions(survey)),
 		"Until the swap these tables have extra columns, which SELECT * and to_json(NEW) show. After it the widened "+
-			"columns are last. That breaks INSERT and COPY with no column list, and code that scans SELECT * by position.")
+			"columns are last. That breaks INSERT and COPY with no column list, and code that takes SELECT * or OLD.* by position: "+
+			"values can land in the wrong columns silently.")
 	add(true, plan.CachedStatements, widened,
 		`Prepared statements fail with "cached plan must not change result type" (0A000) when a column is added or `+
 			"widened, and may refuse a large ID for a parameter that was integer. pgx recovers after one error for each "+
@@ -46,9 +47,12 @@ func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Ha
 	add(online, plan.RetryableErrors, widened,
 		"A REPEATABLE READ or SERIALIZABLE transaction that writes a row just copied fails with 40001. Until the swap, two "+
 			"racing INSERT ... ON CONFLICT of one key can fail with 23505 on a shadow index. Both succeed when retried.")
-	add(true, plan.IntegerFunctions, s.narrowFunctions(survey),
-		"These functions work on the tables and have an integer or smallint argument, result or variable. If that holds "+
-			"a key, change it to bigint before the swap: a bigint column does not match an integer argument.")
+	add(true, plan.IntegerFunctions, append(s.narrowFunctions(survey), s.narrowExpressions(survey)...),
+		"These work on the tables and have a narrow argument, result, variable or cast. If that holds a key, change it to "+
+			"bigint first: a bigint column does not match an integer argument, and a Snowflake fails a cast to integer.")
+	add(online, plan.PartitionChanges, s.partitionedChildren(),
+		"From the swap until validate ends, these tables' foreign keys are on their partitions only. A partition that is "+
+			"created or attached meanwhile has none, and would accept orphans: pause the jobs that add partitions.")
 	add(true, plan.SequenceReaders, s.sequenceReaders(survey),
 		"After the switch, inserts no longer use the sequences. currval() fails or gives an old ID, lastval() gives a "+
 			"number that is no ID, and nextval() gives small IDs: use INSERT ... RETURNING. Do not setval() a sequence "+
@@ -57,8 +61,7 @@ func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Ha
 		"These compare a key with a number, or partition by it. They may reject or misplace Snowflakes.")
 	add(true, plan.Publications, published, publicationSummary(online && len(widened) > 0))
 	add(online, plan.MaterializedViews, views,
-		"These are made again, and so refreshed. One that reads more than 16 MiB is filled just after the swap, and "+
-			"cannot be read until then.")
+		"These are made again. Each is refreshed just after the swap, and cannot be read until then.")
 	return append(hazards, plan.CommonHazards(s.selection, switched)...)
 }
 
@@ -85,7 +88,9 @@ func (s *Scope) rowTypeFunctions() []string {
 }
 
 var (
-	narrowType   = regexp.MustCompile(`(?i)\b(integer|int|int4|int2|smallint)\b`)
+	narrowType   = regexp.MustCompile(`(?i)\b(integer|int|int4|int2|smallint|pg_\w*advisory\w*)\b`)
+	narrowCast   = regexp.MustCompile(`\)::(integer|smallint|numeric\()`)
+	positional   = regexp.MustCompile(`(?i)\.\*|\bselect\s+\*|\binsert\s+into\s+\S+\s+(values|select)\b`)
 	readsCounter = regexp.MustCompile(`(?i)\b(currval|lastval|pg_get_serial_sequence)\b`)
 	// A check that a key is positive suits a Snowflake too.
 	boundingNumber = regexp.MustCompile(`\b([2-9]|\d\d+)\b`)

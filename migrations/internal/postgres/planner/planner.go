@@ -53,7 +53,7 @@ func (s *Scope) strategy(survey catalog.Survey) plan.Strategy {
 	switch {
 	case s.request.Strategy != plan.Auto:
 		return s.request.Strategy
-	case len(s.widenedTables()) == 0, s.rewrittenBytes(survey) > smallBytes:
+	case len(s.widenedTables()) == 0, len(s.materializedViews()) > 0, s.rewrittenBytes(survey) > smallBytes:
 		return plan.Online
 	}
 	return plan.Blocking

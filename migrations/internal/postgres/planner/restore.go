@@ -68,13 +68,10 @@ func (w *writer) restoreDependents(s *script) {
 	}
 	w.restoreTriggers(s)
 
-	s.section("Fill the materialized views. Online, the large ones are left for the next step.")
-	for _, view := range w.materializedViews() {
-		refresh := func(s *script) { s.add("REFRESH MATERIALIZED VIEW %s", view.Name) }
-		if w.online {
-			s.when(w.control+"_is_small("+sqltext.Literal(view.Name)+")", refresh)
-		} else {
-			refresh(s)
+	if !w.online { // online they wait for the next step, since nothing says how long a query takes
+		s.section("Fill the materialized views.")
+		for _, view := range w.materializedViews() {
+			s.add("REFRESH MATERIALIZED VIEW %s", view.Name)
 		}
 	}
 }

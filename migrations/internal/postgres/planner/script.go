@@ -45,6 +45,13 @@ func (s *script) when(condition string, body func(*script)) {
 
 func (s *script) lock(relations []string) { s.call("lock", sqltext.Array(relations)+"::regclass[]") }
 
+// lockTrees locks the relations with the partitions that they have when it runs. After the swap there is no way
+// back, so a partition that has been dropped since the plan must not stop a step.
+func (s *script) lockTrees(roots []string) {
+	s.call("lock", "ARRAY(SELECT coalesce(relid, root)\n    FROM unnest("+sqltext.Array(roots)+
+		"::regclass[]) root LEFT JOIN pg_partition_tree(root) ON true)")
+}
+
 // comment restores an object's comment, if it had one.
 func (s *script) comment(object, text string) {
 	if text != "" {

@@ -32,6 +32,7 @@ func (w *writer) swapStep() plan.Step {
 		w.assertIndexes(s)
 		w.assertVerified(s)
 	}
+	s.call("note_operators")
 	w.dropDependents(s)
 	for _, t := range w.widenedTables() {
 		if w.online {
@@ -41,6 +42,8 @@ func (w *writer) swapStep() plan.Step {
 		}
 	}
 	w.restoreDependents(s)
+	s.section("")
+	s.call("assert_operators")
 
 	s.section("Open connections must compile again any function that may have seen the old types.")
 	var mentions []string

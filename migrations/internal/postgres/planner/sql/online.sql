@@ -131,18 +131,30 @@ BEGIN
 END
 $$;
 
--- Whether all that a materialized view reads is so small that it can be filled under the swap's lock.
-CREATE OR REPLACE FUNCTION @control_is_small(target regclass) RETURNS boolean LANGUAGE sql AS $$
-WITH RECURSIVE reads (oid) AS (
-    SELECT target::oid
-    UNION
-    SELECT next.oid FROM reads, LATERAL (
-        SELECT d.refobjid FROM pg_rewrite w JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = w.oid
-        WHERE w.ev_class = reads.oid AND d.refclassid = 'pg_class'::regclass
+-- Removes the shadows wherever they are now: a table may have been renamed or dropped, or a partition detached.
+CREATE OR REPLACE FUNCTION @control_remove_shadows() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    command text;
+    tables  regclass[] := ARRAY(
+        SELECT DISTINCT c.oid FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
+        WHERE starts_with(a.attname, '@tag') AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
+          AND pg_has_role(c.relowner, 'USAGE'));
+BEGIN
+    PERFORM @control_lock(tables);
+    FOR command IN
+        SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) FROM pg_trigger
+        WHERE strpos(tgname, '@tag') > 0 AND tgparentid = 0
         UNION ALL
-        SELECT inhrelid FROM pg_inherits WHERE inhparent = reads.oid) next (oid)
-)
-SELECT sum(pg_relation_size(oid)) <= 16 * 1024 * 1024 AND bool_and(relkind <> 'f') FROM reads JOIN pg_class USING (oid)
+        SELECT format('DROP FUNCTION snowkey.%I', proname) FROM pg_proc
+        WHERE pronamespace = 'snowkey'::regnamespace AND starts_with('snowkey.' || proname, '@control_sync_')
+        ORDER BY 1 DESC
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    PERFORM @control_drop_column(attrelid, attname) FROM (
+        SELECT attrelid, attname FROM pg_attribute
+        WHERE attrelid = ANY (tables) AND starts_with(attname, '@tag') AND attinhcount = 0) shadows;
+END
 $$;
 
 -- An index keeps the names that its columns had when it was built. \d shows them.

@@ -23,6 +23,34 @@ SELECT @control_refuse(string_agg(object || ' ' || cause || '; ' || remedy, chr(
 @privileges) lacks
 $$;
 
+-- Which objects use operators from outside pg_catalog, such as citext's. The server prints JOIN USING, NULLIF and
+-- IS DISTINCT FROM without the operator's schema, so such an object could come back meaning something else.
+CREATE OR REPLACE FUNCTION @control_operators() RETURNS TABLE (object text, schema text) LANGUAGE sql AS $$
+SELECT DISTINCT i.type || ' ' || i.identity, o.oprnamespace::regnamespace::text
+FROM pg_depend d JOIN pg_operator o ON o.oid = d.refobjid, pg_identify_object(d.classid, d.objid, 0) i
+WHERE d.refclassid = 'pg_operator'::regclass AND strpos(i.identity, '@tag') = 0
+  AND d.classid = ANY ('{pg_rewrite,pg_policy,pg_trigger,pg_constraint,pg_class}'::regclass[])
+  AND NOT EXISTS (SELECT FROM pg_constraint k
+                  WHERE d.classid = 'pg_constraint'::regclass AND k.oid = d.objid AND k.contype = 'f')
+$$;
+
+-- Puts those operators within reach for the rest of the transaction, and notes who uses them.
+CREATE OR REPLACE FUNCTION @control_note_operators() RETURNS void LANGUAGE sql AS $$
+SELECT set_config('snowkey.operators', coalesce(jsonb_agg(o), '[]')::text, true),
+       set_config('search_path',
+                  concat_ws(', ', nullif(current_setting('search_path'), ''), string_agg(DISTINCT schema, ', ')), true)
+FROM @control_operators() o
+$$;
+
+CREATE OR REPLACE FUNCTION @control_assert_operators() RETURNS void LANGUAGE sql AS $$
+WITH noted AS (SELECT * FROM jsonb_to_recordset(current_setting('snowkey.operators')::jsonb)
+               AS n (object text, schema text)),
+     present AS (SELECT * FROM @control_operators())
+SELECT @control_refuse(string_agg(format('%s would change in its use of the operators of schema %s', object, schema), '; ')
+    || '. Run down, drop that for the migration, and plan again')
+FROM ((TABLE noted EXCEPT TABLE present) UNION (TABLE present EXCEPT TABLE noted)) changed
+$$;
+
 -- Takes every lock or none. The application queues behind an attempt for at most lock_timeout in all.
 CREATE OR REPLACE FUNCTION @control_lock(relations regclass[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
