@@ -97,6 +97,9 @@ func (f *mergeFlags) run(cmd *cobra.Command) error {
 
 	out, bars := cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())
 	f.options.OnProgress = func(p merge.Progress) { bars.update(string(p.Stage), p.Done, p.Total) }
+	if !f.options.DryRun { // while there is still time to interrupt
+		f.options.OnNote = func(note string) { fmt.Fprintln(cmd.ErrOrStderr(), "note:", note) }
+	}
 	if !f.asJSON {
 		f.options.OnProblem = func(p merge.Problem) {
 			bars.close() // or the bar would draw over the list

@@ -114,7 +114,7 @@ func (r *run) parentName(s *engine.Session, c *plan.Column) string {
 	if c.TypeColumn == nil {
 		return r.engine.Literal(c.Parent.Name)
 	}
-	choice := "CASE " + s.AsText("rtrim("+s.AsText(s.Read(c.TypeColumn.Column))+")")
+	choice := "CASE " + typeValue(s, c.TypeColumn)
 	for _, value := range c.Types() {
 		name := "NULL"
 		if parent := c.Parents[value]; parent != nil {
@@ -123,6 +123,11 @@ func (r *run) parentName(s *engine.Session, c *plan.Column) string {
 		choice += " WHEN " + r.engine.Literal(value) + " THEN " + name
 	}
 	return choice + " END"
+}
+
+// typeValue reads a polymorphic pair's type, without the padding of a CHAR.
+func typeValue(s *engine.Session, c *plan.Column) string {
+	return s.AsText("rtrim(" + s.AsText(s.Read(c.Column)) + ")")
 }
 
 // checkMapSize finds entries that belong to no row, which the comparison never meets.

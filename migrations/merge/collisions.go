@@ -14,7 +14,7 @@ import (
 
 const trialTable = "snowkey_merge_trial"
 
-// trial finds collisions in a temporary table of the target, which holds the columns that the unique
+// trial finds collisions in a temporary table of the target, which holds the columns that its
 // constraints use. Only the server knows which values its collations, types and expressions make equal.
 type trial struct {
 	mu      sync.Mutex
@@ -32,16 +32,17 @@ func newTrial(session *engine.Session, t *plan.Table) *trial {
 		u.Terms = slices.Clone(u.Terms)
 		for i, name := range u.Columns {
 			// What the source computed from an old key is not what the target will compute from the new one.
-			if c, _ := t.Def.Column(name); slices.ContainsFunc(t.Columns, func(used *plan.Column) bool {
-				return used.Rewritten() && mentions(c.Expression, used.Name)
-			}) {
+			if c, _ := t.Def.Column(name); t.UsesRewritten(c.Expression) {
 				u.Terms[i] = "(" + c.Expression + ")"
 			}
 		}
 		tr.uniques, text = append(tr.uniques, u), text+strings.Join(u.Terms, " ")+" "+u.Predicate+" "
 	}
+	for _, check := range t.Checks {
+		text += check.Expression + " "
+	}
 	for _, def := range t.Def.Columns {
-		if mentions(text, def.Name) {
+		if plan.Mentions(text, def.Name) {
 			c := t.Column(def.Name)
 			if c == nil { // generated
 				c = &plan.Column{Column: def}
@@ -51,12 +52,6 @@ func newTrial(session *engine.Session, t *plan.Table) *trial {
 	}
 	tr.loaded = append(definitions(tr.columns), engine.Column{Name: "snowkey_row", Class: engine.Other})
 	return tr
-}
-
-// mentions may say yes too often, which costs only a column more.
-func mentions(expression, column string) bool {
-	plain := strings.NewReplacer(`"`, "", "`", "")
-	return expression != "" && strings.Contains(plain.Replace(expression), plain.Replace(column))
 }
 
 func (tr *trial) create(ctx context.Context) error {
@@ -92,8 +87,19 @@ func (tr *trial) load(ctx context.Context, batch []byte) error {
 	return tr.session.Load(ctx, trialTable, tr.loaded, batch)
 }
 
-// judge reports every collision, and drops the table.
-func (tr *trial) judge(ctx context.Context, report func(detail string)) error {
+// judge reports every collision and every row that fails a check, and drops the table.
+func (tr *trial) judge(ctx context.Context, o *observer) error {
+	for _, check := range tr.table.Checks {
+		query := "SELECT snowkey_row FROM " + trialTable + " WHERE NOT (" + check.Expression + ")"
+		err := tr.session.Stream(ctx, query, func(row engine.Row) error {
+			o.problem(Unfit, tr.table.Name, "with new IDs, %s would violate %s", row[0], check.Name)
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("test %s: %w", check.Name, err)
+		}
+	}
+	report := func(detail string) { o.problem(Collision, tr.table.Name, "%s", detail) }
 	for _, u := range tr.uniques {
 		find := tr.findDuplicates
 		if u.Operators != nil {

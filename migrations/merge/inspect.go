@@ -29,7 +29,7 @@ func (r *run) inspect(ctx context.Context) error {
 
 func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
 	var trial *trial
-	if len(t.Uniques) > 0 {
+	if len(t.Uniques)+len(t.Checks) > 0 {
 		trial = newTrial(r.control, t)
 		if err := trial.create(ctx); err != nil {
 			return err
@@ -37,8 +37,13 @@ func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
 	}
 	refers := slices.ContainsFunc(t.Columns, func(c *plan.Column) bool { return c.Rewritten() && c != t.Key })
 	err := r.eachSource(ctx, func(ctx context.Context, s *source) (err error) {
+		if !s.contributes(t) {
+			return nil
+		}
+		if err := r.probe(ctx, s, t); err != nil {
+			return err
+		}
 		switch {
-		case !s.contributes(t):
 		case trial != nil || refers:
 			err = r.inspectRows(ctx, s, t, trial)
 		case t.Key != nil:
@@ -52,7 +57,7 @@ func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
 		return err
 	}
 	if trial != nil {
-		if err := trial.judge(ctx, func(detail string) { r.problem(Collision, t.Name, "%s", detail) }); err != nil {
+		if err := trial.judge(ctx, &r.observer); err != nil {
 			return err
 		}
 	}
@@ -83,9 +88,8 @@ func (r *run) noteTypedJSON(ctx context.Context, t *plan.Table) error {
 			return err
 		}
 		if rows.Load() > 0 {
-			r.report.Notes = append(r.report.Notes, fmt.Sprintf("%s.%s: in up to %d rows, a date, time or binary "+
-				"value inside the JSON becomes a string with the same text, as it does in a dump",
-				t.Name, c.Name, rows.Load()))
+			r.note("%s.%s: in up to %d rows, a date, time or binary value inside the JSON becomes a string with "+
+				"the same text, as it does in a dump", t.Name, c.Name, rows.Load())
 		}
 	}
 	return nil

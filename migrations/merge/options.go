@@ -37,10 +37,11 @@ type Options struct {
 	// sorted. The default is [os.TempDir].
 	TempDir string
 
-	// OnProgress and OnProblem are called one at a time, from any goroutine. OnProblem sees every problem,
-	// where the report holds only the first ones.
+	// These are called one at a time, from any goroutine. OnProblem sees every problem, where the report holds
+	// only the first ones. OnNote sees each of the report's notes as it arises, most of them before the copy.
 	OnProgress func(Progress)
 	OnProblem  func(Problem)
+	OnNote     func(string)
 }
 
 // Ref says that the column Child holds keys of the table Parent.

@@ -150,7 +150,9 @@ func (r *run) prepare(ctx context.Context) error {
 	if r.plan, err = plan.Build(r.options.request(len(journal) > 0), catalogs, r.targetTables); err != nil {
 		return refusef("%w", err)
 	}
-	r.report.Notes = append(r.report.Notes, r.plan.Notes...)
+	for _, note := range r.plan.Notes {
+		r.note("%s", note)
+	}
 
 	if r.earlier != nil && !r.options.Restart {
 		r.state, r.report.Resumed, r.report.Nodes = *r.earlier, true, r.earlier.nodes
@@ -174,20 +176,26 @@ func (r *run) wayOut() string {
 	return "run it as it was begun, or pass --restart to delete what it wrote and begin again"
 }
 
-// requireEmpty requires that the tables hold nothing but what an unfinished merge put there.
+// requireEmpty requires that a new beginning would delete nothing but what an unfinished merge wrote, and leave
+// none of that behind.
 func (r *run) requireEmpty(ctx context.Context) error {
 	var filled []string
-	for _, def := range r.affected() {
-		query := "SELECT 1 FROM " + def.SQL
-		if r.earlier != nil && !r.earlier.finished && r.earlier.wrote(def.Name.String()) {
-			i := slices.IndexFunc(r.plan.Tables, func(t *plan.Table) bool { return t.Def == def && t.Key != nil })
-			if i < 0 {
-				continue
-			}
-			// A higher key is the application's: it has begun to use the target.
-			query += fmt.Sprintf(" WHERE %s > %d", r.engine.Quote(r.plan.Tables[i].Key.Name), r.earlier.lastID)
+	for _, def := range r.targetTables {
+		written := r.earlier.written(def.Name.String())
+		i := slices.IndexFunc(r.plan.Tables, func(t *plan.Table) bool { return t.Def == def })
+		if i < 0 && written == 0 {
+			continue
 		}
-		found, err := engine.Value[bool](ctx, r.control, "SELECT EXISTS ("+query+")")
+		if i < 0 || written > 0 && r.earlier.finished {
+			written = 0
+		}
+		query := fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM (SELECT 1 FROM %s LIMIT 1 OFFSET %d) more)", def.SQL, written)
+		if written > 0 && r.plan.Tables[i].Key != nil {
+			// A higher key is the application's: it has begun to use the target.
+			query += fmt.Sprintf(" OR EXISTS (SELECT 1 FROM %s WHERE %s > %d)",
+				def.SQL, r.engine.Quote(r.plan.Tables[i].Key.Name), r.earlier.lastID)
+		}
+		found, err := engine.Value[bool](ctx, r.control, query)
 		if err != nil {
 			return fmt.Errorf("read the target's %s: %w", def.Name, err)
 		}
@@ -196,18 +204,19 @@ func (r *run) requireEmpty(ctx context.Context) error {
 		}
 	}
 	if len(filled) > 0 {
-		return refusef("the target is not empty: it has rows in %s that no unfinished merge wrote; empty those "+
-			"tables, or leave them out with --skip or, %s", strings.Join(filled, ", "), plan.Route)
+		return refusef("the target is not empty: it has rows in %s that this merge may not delete; empty those tables, "+
+			"or --skip those that no merge has written to; %s", strings.Join(filled, ", "), plan.Route)
 	}
 	return nil
 }
 
-// affected returns the tables that this merge fills, and those that an earlier one did.
+// affected returns the tables that this merge fills.
 func (r *run) affected() []*engine.Table {
-	return slices.DeleteFunc(slices.Clone(r.targetTables), func(def *engine.Table) bool {
-		planned := slices.ContainsFunc(r.plan.Tables, func(t *plan.Table) bool { return t.Def == def })
-		return !planned && (r.earlier == nil || !r.earlier.wrote(def.Name.String()))
-	})
+	defs := make([]*engine.Table, len(r.plan.Tables))
+	for i, t := range r.plan.Tables {
+		defs[i] = t.Def
+	}
+	return defs
 }
 
 // requireSameSources keeps a resumed merge from mixing two different maps.

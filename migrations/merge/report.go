@@ -64,6 +64,7 @@ const (
 	BadKey        ProblemKind = "bad key"        // an old key that is NULL, repeated or too large
 	Unmapped      ProblemKind = "unmapped"       // a reference to no row
 	Collision     ProblemKind = "collision"      // rows that would violate a unique or exclusion constraint
+	Unfit         ProblemKind = "unfit"          // a row that the target would turn away
 	SharedDiffers ProblemKind = "shared differs" // a row of a shared table that is not on every source
 	Mismatch      ProblemKind = "mismatch"       // a row on which the target and the sources disagree
 	Orphan        ProblemKind = "orphan"         // a row of the target that violates a foreign key
@@ -83,6 +84,7 @@ var remedies = map[ProblemKind]string{
 	BadKey:        "correct the keys, or name their table with --keep-keys",
 	Unmapped:      "correct the references, or declare their values with --sentinel or their types with --poly",
 	Collision:     "change the colliding rows or, for a table that is the same on every source, pass --shared",
+	Unfit:         "change the rows or the constraint or, to keep keys in their old order, pass --time-column TABLE=",
 	SharedDiffers: "make the shared tables agree",
 }
 
@@ -137,6 +139,16 @@ func (o *observer) problem(kind ProblemKind, table, format string, args ...any) 
 	}
 	if o.options.OnProblem != nil {
 		o.options.OnProblem(p)
+	}
+}
+
+func (o *observer) note(format string, args ...any) {
+	note := fmt.Sprintf(format, args...)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.report.Notes = append(o.report.Notes, note)
+	if o.options.OnNote != nil {
+		o.options.OnNote(note)
 	}
 }
 

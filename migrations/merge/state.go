@@ -45,9 +45,14 @@ const (
 	mapStep  stepKind = "map"
 )
 
-func (s *state) wrote(table string) bool {
-	_, found := s.steps[step{table, 1, rowsStep}]
-	return found
+// written returns how many rows the merge, if there is one, has put in a table.
+func (s *state) written(table string) (rows int64) {
+	if s != nil {
+		for i := range s.nodes {
+			rows += s.steps[step{table, i + 1, rowsStep}]
+		}
+	}
+	return rows
 }
 
 type querier interface {

@@ -50,6 +50,7 @@ type Table struct {
 	PrimaryKey  []string
 	Uniques     []Unique
 	ForeignKeys []ForeignKey
+	Checks      []Check
 }
 
 // Column returns the column of exactly this name.
@@ -98,6 +99,9 @@ type Unique struct {
 	Operators  []string // of an exclusion constraint: one for each term
 	Using      string   // of an exclusion constraint: its index's definition from USING on
 }
+
+// Check is a condition that no row may make false: a constraint, or the bounds of a table's partitions.
+type Check struct{ Name, Expression string }
 
 // ForeignKey is a foreign key of a [Table].
 type ForeignKey struct {

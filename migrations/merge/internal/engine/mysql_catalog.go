@@ -32,7 +32,9 @@ func (m *mysql) Tables(ctx context.Context) ([]*Table, error) {
 		}
 		tables[r.name] = t
 	}
-	for _, read := range []func(context.Context, mysqlTables) error{m.readColumns, m.readUniques, m.readForeignKeys} {
+	for _, read := range []func(context.Context, mysqlTables) error{
+		m.readColumns, m.readUniques, m.readForeignKeys, m.readChecks,
+	} {
 		if err := read(ctx, tables); err != nil {
 			return nil, err
 		}
@@ -161,6 +163,24 @@ func (m *mysql) readForeignKeys(ctx context.Context, tables mysqlTables) error {
 		k := &t.ForeignKeys[len(t.ForeignKeys)-1]
 		k.Columns = append(k.Columns, t.spelling(r.column))
 		k.ParentColumns = append(k.ParentColumns, tables[r.parent.Table].spelling(r.parentColumn))
+	}
+	return err
+}
+
+func (m *mysql) readChecks(ctx context.Context, tables mysqlTables) error {
+	query := "SELECT table_name, constraint_name, check_clause FROM information_schema.check_constraints "
+	if m.s.Engine == dialect.MariaDB {
+		query += "WHERE constraint_schema = DATABASE()"
+	} else {
+		query += "JOIN information_schema.table_constraints USING (constraint_schema, constraint_name) " +
+			"WHERE constraint_schema = DATABASE() AND constraint_type = 'CHECK' AND enforced = 'YES'"
+	}
+	type row struct{ table, name, clause string }
+	rows, err := Rows(ctx, m.s, query, func(r *row) []any { return []any{&r.table, &r.name, &r.clause} })
+	for _, r := range rows {
+		if t := tables[r.table]; t != nil {
+			t.Checks = append(t.Checks, Check{r.name, m.expression(r.clause)})
+		}
 	}
 	return err
 }

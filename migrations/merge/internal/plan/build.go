@@ -51,6 +51,15 @@ func Build(request Request, sources [][]*engine.Table, target []*engine.Table) (
 	}
 	for _, t := range b.plan.Tables {
 		t.Uniques = slices.DeleteFunc(slices.Clone(t.Def.Uniques), func(u engine.Unique) bool { return b.holds(t, u) })
+		t.Checks = slices.DeleteFunc(slices.Clone(t.Def.Checks), func(c engine.Check) bool {
+			return !t.UsesRewritten(c.Expression)
+		})
+		for _, c := range t.Def.Columns {
+			if t.UsesRewritten(c.Expression) {
+				b.plan.Notes = append(b.plan.Notes,
+					t.Name+"."+c.Name+" is generated from a column that is rewritten, so its values change too")
+			}
+		}
 	}
 	b.findSuspects()
 	return &b.plan, nil
@@ -93,8 +102,7 @@ func (b *builder) chooseTables() {
 			continue
 		}
 		if !slices.ContainsFunc(b.sources, func(c catalog) bool { return c[name] != nil }) {
-			b.plan.Notes = append(b.plan.Notes,
-				name.String()+" is left alone: no source has it, or their accounts may not see it")
+			b.leaveAlone(name)
 			continue
 		}
 		def := b.target[name]
@@ -117,6 +125,15 @@ func (b *builder) chooseTables() {
 	if len(b.plan.Tables) == 0 && len(b.problems) == 0 {
 		b.problems.Add("the sources", "have no table to merge", "check the databases that --from names")
 	}
+}
+
+// leaveAlone deals with a table that only the target shows.
+func (b *builder) leaveAlone(name engine.Name) {
+	if name.Schema == "" { // MySQL hides a table from an account that has no grant on it
+		b.problems.Add(name.String(), "is in the target, and either in no source or hidden from their accounts",
+			"grant them SELECT on it, or leave it out with --skip")
+	}
+	b.plan.Notes = append(b.plan.Notes, name.String()+" is left alone, since no source has it")
 }
 
 func (b *builder) requireSupported(name string, t *engine.Table) {
@@ -163,13 +180,6 @@ func (b *builder) compare(t *Table, theirs *engine.Table, source int) {
 				fmt.Sprintf("is generated in the target and not in source %d", source), remedy)
 		}
 	}
-}
-
-// widens reports whether the target's type differs only in size. A value that does not fit fails the copy.
-func widens(from, to engine.Column) bool {
-	_, fromCharset, _ := strings.Cut(from.Type, " CHARACTER SET ")
-	_, toCharset, _ := strings.Cut(to.Type, " CHARACTER SET ")
-	return from.Class == to.Class && (to.Class == engine.Integer || to.Class == engine.Text && fromCharset == toCharset)
 }
 
 func (b *builder) chooseTimes() {

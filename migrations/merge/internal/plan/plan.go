@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,31 @@ type Table struct {
 	Ordered bool
 	// Uniques are those that the merged rows might violate.
 	Uniques []engine.Unique
+	// Checks are those that use a rewritten column.
+	Checks []engine.Check
+	// KeptRefs are references to keys that stay, which no foreign key is known to have enforced.
+	KeptRefs []KeptRef
+}
+
+// KeptRef is a reference that the map has no part in. With a TypeColumn, it covers the rows of one type.
+type KeptRef struct {
+	Column, TypeColumn *Column
+	TypeValue          string
+	Parent             *Table
+	ParentColumn       *Column
+}
+
+// Mentions reports whether an expression may use a column. It says yes when in doubt.
+func Mentions(expression, column string) bool {
+	plain := strings.NewReplacer(`"`, "", "`", "")
+	return regexp.MustCompile(`(?i)(^|\W)` + regexp.QuoteMeta(plain.Replace(column)) + `(\W|$)`).
+		MatchString(plain.Replace(expression))
+}
+
+// UsesRewritten reports whether an expression's value may change with the keys.
+func (t *Table) UsesRewritten(expression string) bool {
+	return expression != "" &&
+		slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Rewritten() && Mentions(expression, c.Name) })
 }
 
 // Column is a column that is copied.
@@ -135,8 +161,8 @@ func Outline(tables []*engine.Table) model.Schema {
 		}
 		for _, c := range t.Columns {
 			column := model.Column{Name: c.Name, Type: c.Type, Integer: c.Class == engine.Integer}
-			// Any integer column may be a reference here, whatever its width.
-			column.Narrow = column.Integer
+			// These may all hold references here, whatever their width.
+			column.Narrow = column.Integer || c.Class == engine.Text || strings.HasSuffix(c.Type, "[]")
 			if c.Counter {
 				column.Source = model.Counter
 			}

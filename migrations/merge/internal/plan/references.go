@@ -123,13 +123,38 @@ func (b *builder) isKey(t *Table, c *Column, forced bool) bool {
 		return true
 	}
 	name := model.ColumnName{Table: model.Name(t.Def.Name), Column: c.Name}
-	if slices.ContainsFunc(b.links, func(l link) bool { return l.child == name }) {
-		return false
-	}
-	return c.Counter || slices.ContainsFunc(b.sources, func(source catalog) bool {
-		theirs, _ := source[t.Def.Name].Column(c.Name)
-		return theirs.Counter
+	return (c.Counter || b.counted(name)) && !b.linked(name)
+}
+
+// linked reports whether the column refers to another.
+func (b *builder) linked(name model.ColumnName) bool {
+	return slices.ContainsFunc(b.links, func(l link) bool { return l.child == name })
+}
+
+// counted reports whether a counter fills the column on any source.
+func (b *builder) counted(name model.ColumnName) bool {
+	return slices.ContainsFunc(b.sources, func(source catalog) bool {
+		t := source[engine.Name(name.Table)]
+		if t == nil {
+			return false
+		}
+		c, _ := t.Column(name.Column)
+		return c.Counter
 	})
+}
+
+// addKept records a reference for testing, if its parent's keys stay.
+func (b *builder) addKept(l link, typeColumn *Column, typeValue string) {
+	t, parent := b.tables[engine.Name(l.child.Table)], b.tables[engine.Name(l.parent.Table)]
+	ref := KeptRef{b.column(l.child), typeColumn, typeValue, parent, b.column(l.parent)}
+	switch {
+	case parent == nil && len(b.sources) > 1 && b.counted(l.parent):
+		b.problems.Add(display(l.child), "refers to "+display(l.parent)+", which is skipped, and whose keys may stand "+
+			"for other rows on each source", "merge that table, with --shared if it is the same everywhere, or skip both")
+	case ref.Column != nil && ref.ParentColumn != nil && !ref.ParentColumn.Rewritten() &&
+		!slices.Contains(t.KeptRefs, ref):
+		t.KeptRefs = append(t.KeptRefs, ref)
+	}
 }
 
 // follow carries each new key along the references to it, however many steps away.
@@ -146,6 +171,14 @@ func (b *builder) follow() {
 	for _, ref := range b.Refs {
 		if ref.TypeColumn != "" {
 			b.addPolymorphic(ref)
+		} else if l, ok := b.resolve(ref); ok {
+			b.addKept(l, nil, "")
+		}
+	}
+	for _, l := range b.links {
+		// With --keep-keys, a row that dangles on one source could meet a parent from another.
+		if b.counted(l.parent) && (b.column(l.parent) == nil || !b.tables[engine.Name(l.parent.Table)].Shared) {
+			b.addKept(l, nil, "")
 		}
 	}
 	for _, sentinel := range b.Sentinels {
@@ -232,6 +265,7 @@ func (b *builder) addPolymorphic(ref Ref) {
 	default:
 		c.Parents[ref.TypeValue] = parent
 	}
+	b.addKept(l, typeColumn, ref.TypeValue)
 }
 
 func (b *builder) addSentinel(sentinel Sentinel) {
@@ -239,9 +273,10 @@ func (b *builder) addSentinel(sentinel Sentinel) {
 	if !b.ok(err) {
 		return
 	}
-	c := b.column(name)
-	if c == nil || !c.Rewritten() || c == b.tables[engine.Name(name.Table)].Key {
-		b.problems.Add(display(name), "has a sentinel, but is not a reference to keys that will change",
+	c, t := b.column(name), b.tables[engine.Name(name.Table)]
+	if c == nil || c == t.Key ||
+		!c.Rewritten() && !slices.ContainsFunc(t.KeptRefs, func(ref KeptRef) bool { return ref.Column == c }) {
+		b.problems.Add(display(name), "has a sentinel, but is not a reference",
 			"declare it with --ref, or leave the sentinel out")
 		return
 	}
@@ -273,7 +308,7 @@ func (b *builder) findSuspects() {
 	}
 	selection, _ := outline.Select(keyed, nil) // its objections are to a migration, not to a merge
 	for _, suspect := range selection.Suspects {
-		if c := b.column(suspect.Column); c != nil && !c.Rewritten() {
+		if c := b.column(suspect.Column); c != nil && !c.Rewritten() && !b.linked(suspect.Column) {
 			flag := "--ref " + display(suspect.Column) + "=" + engine.Name(suspect.Parent).String()
 			if suspect.Parent == (model.Name{}) {
 				flag = "--poly"

@@ -10,7 +10,7 @@ WITH relations AS (
     FROM pg_constraint k
     WHERE k.contype = 'f' AND k.conparentid = 0
           AND (k.conrelid IN (TABLE relations) OR k.confrelid IN (TABLE relations))
-       OR k.contype = 'c' AND NOT k.convalidated AND k.coninhcount = 0 AND k.conrelid IN (TABLE relations)
+       OR k.contype IN ('c', 'n') AND NOT k.convalidated AND k.coninhcount = 0 AND k.conrelid IN (TABLE relations)
 ), indexes AS (
     -- Building an index afterwards is several times faster than keeping it up. Only those are taken that can be made
     -- again exactly from their definition, and that nothing but a foreign key depends on.

@@ -89,6 +89,15 @@ SELECT json_build_object(
             THEN 'it may refer to large objects, which are not copied' END,
     'Columns', columns.list,
     'PrimaryKey', uniques.primary_key,
+    'Checks', (
+        SELECT json_agg(checks) FROM (
+            SELECT conname::text AS "Name", pg_get_expr(conbin, conrelid) AS "Expression"
+            FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' AND convalidated
+            UNION ALL
+            SELECT 'the bounds of its partitions',
+                   string_agg(coalesce(pg_get_partition_constraintdef(relid), 'true'), ' OR ')
+            FROM pg_partition_tree(c.oid) WHERE isleaf HAVING count(*) > 0
+        ) AS checks),
     'Uniques', uniques.list,
     'ForeignKeys', foreign_keys.list)
 FROM pg_class c

@@ -1,0 +1,68 @@
+package merge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
+	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
+)
+
+// probe finds the problems that a source can find by itself.
+func (r *run) probe(ctx context.Context, s *source, t *plan.Table) error {
+	for _, ref := range t.KeptRefs {
+		err := s.rowsWhere(ctx, t, ref.Column, r.dangles(s, ref), func(name, value string) {
+			r.problem(Unmapped, t.Name, "%s has %s=%s, and %s has no such row there",
+				name, ref.Column.Name, value, ref.Parent.Name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, c := range t.Columns {
+		if !strings.HasPrefix(c.Type, "enum(") {
+			continue
+		}
+		// MySQL's lenient modes leave this in place of a value that the list lacks.
+		err := s.rowsWhere(ctx, t, c, s.Read(c.Column)+" + 0 = 0", func(name, _ string) {
+			r.problem(Unfit, t.Name, "%s has none of the values that %s allows", name, c.Name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dangles returns the condition under which a row's reference leads nowhere.
+func (r *run) dangles(s *source, ref plan.KeptRef) string {
+	child, parent := "t."+r.engine.Quote(ref.Column.Name), "p."+r.engine.Quote(ref.ParentColumn.Name)
+	condition := child + " IS NOT NULL"
+	for _, sentinel := range ref.Column.Sentinels {
+		condition += fmt.Sprintf(" AND %s <> '%d'", s.AsText(child), sentinel)
+	}
+	if ref.TypeColumn != nil {
+		condition += " AND " + typeValue(s.Session, ref.TypeColumn) + " = " + r.engine.Literal(ref.TypeValue)
+	}
+	switch from, to := ref.Column.Class, ref.ParentColumn.Class; {
+	case from == engine.Text && to == engine.Integer:
+		child = s.AsInteger(child)
+	case from != to:
+		child, parent = s.AsText(child), s.AsText(parent)
+	}
+	return fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s p WHERE %s = %s)",
+		condition, ref.Parent.Def.SQL, parent, child)
+}
+
+// rowsWhere visits the name of each row that meets a condition, and its value in one column.
+func (s *source) rowsWhere(
+	ctx context.Context, t *plan.Table, c *plan.Column, condition string, visit func(name, value string),
+) error {
+	w := &rewriter{source: s, table: t, columns: slices.Concat([]*plan.Column{c}, t.Naming())}
+	return s.Stream(ctx, w.query()+" WHERE "+condition, func(row engine.Row) error {
+		visit(w.name(row), show(row[0]))
+		return nil
+	})
+}
