@@ -13,7 +13,8 @@ import (
 func TestARestartLeavesASkippedTableAlone(t *testing.T) {
 	t.Parallel()
 	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {
-		f := newFleet(t, target, 1, "CREATE TABLE big (n int); CREATE TABLE small (n int);", "INSERT INTO big VALUES (1);")
+		f := newFleet(t, target, 1, "CREATE TABLE big (n int); CREATE TABLE small (n int);",
+			"INSERT INTO big VALUES (1);")
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if _, err := f.run(ctx, merge.Options{OnProgress: at(merge.StageCopy, cancel)}); err == nil {
@@ -37,7 +38,8 @@ func TestWhatWouldLeadToAWrongRowOrStopTheCopyIsFoundFirst(t *testing.T) {
 			INSERT INTO friends VALUES ({n}1, {n}2);
 			INSERT INTO logs VALUES ('21', {n});`)
 		options := merge.Options{DryRun: true}
-		if notes := f.merge(t, options).Notes; len(notes) != 1 || !strings.Contains(notes[0], "logs.user_id looks like") {
+		notes := f.merge(t, options).Notes
+		if len(notes) != 1 || !strings.Contains(notes[0], "logs.user_id looks like") {
 			t.Errorf("notes: %q", notes)
 		}
 		options.Refs = []merge.Ref{{Child: "friends.a", Parent: "users"}, {Child: "friends.b", Parent: "users"}}

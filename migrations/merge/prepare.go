@@ -189,7 +189,8 @@ func (r *run) requireEmpty(ctx context.Context) error {
 		if i < 0 || written > 0 && r.earlier.finished {
 			written = 0
 		}
-		query := fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM (SELECT 1 FROM %s LIMIT 1 OFFSET %d) more)", def.SQL, written)
+		query := fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM (SELECT 1 FROM %s LIMIT 1 OFFSET %d) more)",
+			def.SQL, written)
 		if written > 0 && r.plan.Tables[i].Key != nil {
 			// A higher key is the application's: it has begun to use the target.
 			query += fmt.Sprintf(" OR EXISTS (SELECT 1 FROM %s WHERE %s > %d)",
@@ -204,8 +205,8 @@ func (r *run) requireEmpty(ctx context.Context) error {
 		}
 	}
 	if len(filled) > 0 {
-		return refusef("the target is not empty: it has rows in %s that this merge may not delete; empty those tables, "+
-			"or --skip those that no merge has written to; %s", strings.Join(filled, ", "), plan.Route)
+		return refusef("the target is not empty: it has rows in %s that this merge may not delete; empty those "+
+			"tables, or --skip those that no merge has written to; %s", strings.Join(filled, ", "), plan.Route)
 	}
 	return nil
 }

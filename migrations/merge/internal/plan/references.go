@@ -150,7 +150,8 @@ func (b *builder) addKept(l link, typeColumn *Column, typeValue string) {
 	switch {
 	case parent == nil && len(b.sources) > 1 && b.counted(l.parent):
 		b.problems.Add(display(l.child), "refers to "+display(l.parent)+", which is skipped, and whose keys may stand "+
-			"for other rows on each source", "merge that table, with --shared if it is the same everywhere, or skip both")
+			"for other rows on each source",
+			"merge that table, with --shared if it is the same everywhere, or skip both")
 	case ref.Column != nil && ref.ParentColumn != nil && !ref.ParentColumn.Rewritten() &&
 		!slices.Contains(t.KeptRefs, ref):
 		t.KeptRefs = append(t.KeptRefs, ref)
