@@ -38,3 +38,12 @@ func TestAViewKeepsOperatorsFromOutsideTheSearchPath(t *testing.T) {
 		same(t, "the view's rows", 1, testdb.Value[int](t, s.DB, "SELECT count(*) FROM v"))
 	})
 }
+
+func TestAViewsOwnerMustBeAbleToHaveItBack(t *testing.T) {
+	eachSite(t, parentAndChild+"CREATE VIEW v AS TABLE parent", func(t *testing.T, s site) {
+		role := testdb.Value[string](t, s.DB, "SELECT current_user")
+		s.admin.Must(t, "ALTER VIEW v OWNER TO pg_monitor; GRANT pg_monitor TO "+role)
+		_, err := migrations.NewPlan(t.Context(), s.DB.DB, everythingOnline)
+		wantRefusal(t, err, "GRANT CREATE ON SCHEMA public TO pg_monitor")
+	})
+}

@@ -15,6 +15,11 @@ FROM me, needs, LATERAL (
     SELECT format('lacks CREATE on tablespace %s', item), format('GRANT CREATE ON TABLESPACE %s TO %s', item, role)
     FROM pg_tablespace WHERE need = 'store' AND quote_ident(spcname) = item AND NOT has_tablespace_privilege(oid, 'CREATE')
     UNION ALL
+    SELECT format('cannot give %s back to its owner, who lacks CREATE on its schema', item),
+           format('GRANT CREATE ON SCHEMA %s TO %s', relnamespace::regnamespace, relowner::regrole)
+    FROM pg_class WHERE oid = CASE need WHEN 'giveBack' THEN to_regclass(item) END AND relowner <> role::regrole
+      AND current_setting('is_superuser') = 'off' AND NOT has_schema_privilege(relowner, relnamespace, 'CREATE')
+    UNION ALL
     SELECT format('lacks EXECUTE on %s', item), format('GRANT EXECUTE ON FUNCTION %s TO %s', item, role)
     WHERE CASE need WHEN 'execute' THEN NOT has_function_privilege(to_regprocedure(item), 'EXECUTE') END
     UNION ALL

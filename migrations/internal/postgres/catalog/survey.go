@@ -97,6 +97,7 @@ const (
 	SeeAll   Need = "seeAll"   // tables
 	Become   Need = "become"   // roles
 	CreateIn Need = "createIn" // schemas
+	GiveBack Need = "giveBack" // relations whose owners must be able to create beside them
 	Store    Need = "store"    // tablespaces
 	Execute  Need = "execute"  // functions
 )
@@ -125,7 +126,8 @@ func (r *Reader) UpcomingID(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	var now int64
-	if err := r.tx.QueryRowContext(ctx, "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint").Scan(&now); err != nil {
+	const clock = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+	if err := r.tx.QueryRowContext(ctx, clock).Scan(&now); err != nil {
 		return 0, err
 	}
 	return settings.Layout.FirstID(time.UnixMilli(now).Add(time.Second))

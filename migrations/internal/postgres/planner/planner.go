@@ -154,6 +154,7 @@ func (s *Scope) Needs() catalog.Needs {
 		}
 		if slices.ContainsFunc(t.changed(), func(name string) bool { return t.Column(name).Identity != "" }) {
 			add(catalog.CreateIn, t.Schema)
+			add(catalog.GiveBack, t.Name)
 		}
 	}
 	for _, index := range s.indexes {
@@ -162,6 +163,7 @@ func (s *Scope) Needs() catalog.Needs {
 	}
 	for _, view := range s.views {
 		add(catalog.CreateIn, view.Schema)
+		add(catalog.GiveBack, view.Name)
 		add(catalog.Store, view.Tablespace)
 	}
 	for _, statistics := range s.statistics {
