@@ -13,8 +13,6 @@ import (
 	"github.com/snowkey-go/snowkey/sqltypes"
 )
 
-var _ = register(boundsCommand)
-
 func boundsCommand() *cobra.Command {
 	var (
 		layout idgen.Layout

@@ -17,8 +17,6 @@ import (
 	"github.com/snowkey-go/snowkey/sqltypes"
 )
 
-var _ = register(decodeCommand)
-
 const (
 	timeFormat     = "2006-01-02T15:04:05.000Z07:00"
 	decodeRow      = "%-19v  %-24v  %5v  %8v  %v\n"

@@ -15,8 +15,6 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/schema"
 )
 
-var _ = register(initCommand)
-
 type initFlags struct {
 	dsn, nodes     string
 	layout         idgen.Layout

@@ -21,8 +21,6 @@ import (
 	"github.com/snowkey-go/snowkey/shardsim/indexstat"
 )
 
-var _ = register(inspectCommand)
-
 type inspectFlags struct {
 	dsns, refs          []string
 	audit               audit.Options

@@ -55,13 +55,6 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return status
 }
 
-var commands []func() *cobra.Command
-
-func register(command func() *cobra.Command) bool {
-	commands = append(commands, command)
-	return true
-}
-
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "snowkey",
@@ -70,9 +63,12 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(
+		newCommand(), decodeCommand(), boundsCommand(),
+		initCommand(), nodesCommand(),
+		simCommand(), inspectCommand(),
+		migrateCommand(), mergeCommand(),
+	)
 	return root
 }
 

@@ -16,8 +16,6 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/merge"
 )
 
-var _ = register(mergeCommand)
-
 type mergeFlags struct {
 	from, timeColumns, refs, polys, sentinels []string
 	into, timeZone                            string

@@ -9,8 +9,6 @@ import (
 	"github.com/snowkey-go/snowkey/migrations"
 )
 
-var _ = register(migrateCommand)
-
 func migrateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "migrate",

@@ -14,8 +14,6 @@ import (
 	"github.com/snowkey-go/snowkey/idgen/sqllease"
 )
 
-var _ = register(newCommand)
-
 const maxNewIDs = 1_000_000_000
 
 func newCommand() *cobra.Command {

@@ -17,8 +17,6 @@ import (
 	"github.com/snowkey-go/snowkey/internal/kit"
 )
 
-var _ = register(nodesCommand)
-
 func nodesCommand() *cobra.Command {
 	var dsn string
 	var all, asJSON bool

@@ -14,8 +14,6 @@ import (
 	"github.com/snowkey-go/snowkey/shardsim"
 )
 
-var _ = register(simCommand)
-
 const simLong = `Load real shards with each kind of primary key, and compare what the engine measured.
 
 The shards are SQLite files in a temporary directory, unless --dsn or --container gives a server.
