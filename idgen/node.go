@@ -76,6 +76,8 @@ func nodeInConfig(content []byte, key string) (int64, error) {
 		subject, values = "setting "+key, lineSettings(content, key)
 		if json.Valid(content) {
 			values = jsonSettings(content, key)
+		} else if values == nil && bytes.ContainsRune(content, '{') && bytes.Contains(content, []byte(`"`+key+`"`)) {
+			return 0, fmt.Errorf("the file is not valid JSON; mend it, or put %s on a line of its own", subject)
 		}
 	}
 	var nodes []int64

@@ -66,6 +66,7 @@ func TestNodeFromFile(t *testing.T) {
 		"node:\n  id: 7":              "empty or not set",
 		"node=7\nnode=8":              "both 7 and 8",
 		`{"node": 7, "node": 8}`:      "both 7 and 8",
+		`{"node": 7,}`:                "not valid JSON",
 		`{"node": null}`:              "is not a node",
 		"node = 1,000":                "is not a node",
 		strings.Repeat("\n", 1<<20+1): "larger than 1 MiB",
