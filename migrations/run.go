@@ -9,6 +9,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -125,7 +126,7 @@ func (r *runner) idleState(ctx context.Context) (engine.State, error) {
 			return state, publicError(err)
 		case time.Now().After(deadline):
 			return state, r.explain(ErrBusy)
-		case !sleep(ctx, pollInterval):
+		case pause.For(ctx, pollInterval) != nil:
 			return state, ctx.Err()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -116,13 +117,14 @@ func (r *runner) outwait(ctx context.Context, since *time.Time) bool {
 		*since = time.Now()
 	}
 	waited := time.Since(*since)
-	return waited < cmp.Or(r.options.LockWait, defaultLockWait) && sleep(ctx, min(waited+time.Second, longestRest))
+	return waited < cmp.Or(r.options.LockWait, defaultLockWait) &&
+		pause.For(ctx, min(waited+time.Second, longestRest)) == nil
 }
 
 func (r *runner) awaitServer(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, reconnectWait)
 	defer cancel()
-	for sleep(ctx, pollInterval) {
+	for pause.For(ctx, pollInterval) == nil {
 		if r.db.PingContext(ctx) == nil {
 			return true
 		}
@@ -161,7 +163,7 @@ func (r *runner) expect(ctx context.Context, ok func(done int) bool) error {
 func (r *runner) SessionLock(ctx context.Context, conn *sql.Conn) (err error) {
 	for deadline := time.Now().Add(busyWait); ; {
 		r.detach, err = r.engine.Attach(ctx, conn, r.manifest)
-		if !errors.Is(err, ErrBusy) || time.Now().After(deadline) || !sleep(ctx, pollInterval) {
+		if !errors.Is(err, ErrBusy) || time.Now().After(deadline) || pause.For(ctx, pollInterval) != nil {
 			break
 		}
 	}
@@ -206,7 +208,7 @@ func (r *runner) watchReplicas(ctx context.Context) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var looking sync.WaitGroup
 	looking.Go(func() {
-		for sleep(ctx, pollInterval) {
+		for pause.For(ctx, pollInterval) == nil {
 			look(ctx)
 		}
 	})
@@ -214,13 +216,4 @@ func (r *runner) watchReplicas(ctx context.Context) (stop func(), err error) {
 		cancel()
 		looking.Wait()
 	}, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

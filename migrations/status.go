@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"sync"
 
+	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 )
 
@@ -66,7 +67,7 @@ func (r *runner) watch(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		for sleep(ctx, pollInterval) {
+		for pause.For(ctx, pollInterval) == nil {
 			// An error here is the runner's to meet and report.
 			if state, err := r.engine.State(ctx, r.db, r.manifest); err == nil && state.Running {
 				if progress := r.status(state).Progress; progress.Phase != "" {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/internal/pause"
 )
 
 // freeNodes chooses a node for each source, preferring those that were never leased.
@@ -70,7 +71,7 @@ func (r *run) awaitClock(ctx context.Context) error {
 			return err
 		}
 		r.begin(StageWait, 0, 0)
-		if err := sleep(ctx, min(time.Second, last.Sub(snapshot.Now)+time.Millisecond)); err != nil {
+		if err := pause.For(ctx, min(time.Second, last.Sub(snapshot.Now)+time.Millisecond)); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/idgen"
 	"github.com/snowkey-go/snowkey/internal/kit"
+	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/spill"
@@ -88,18 +89,9 @@ func (r *run) lock(ctx context.Context) error {
 		if time.Now().After(deadline) {
 			return refusef("another merge is running on the target; wait for it to end")
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := pause.For(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 
