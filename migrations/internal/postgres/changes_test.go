@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
 )
 
@@ -46,4 +47,79 @@ func TestAViewsOwnerMustBeAbleToHaveItBack(t *testing.T) {
 		_, err := migrations.NewPlan(t.Context(), s.DB.DB, everythingOnline)
 		wantRefusal(t, err, "GRANT CREATE ON SCHEMA public TO pg_monitor")
 	})
+}
+
+func TestAPartitionMadeAfterTheSwapGetsTheForeignKey(t *testing.T) {
+	eachSite(t, parentAndChild+`CREATE TABLE events (p integer REFERENCES parent, k integer) PARTITION BY LIST (k);
+		CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1)`, func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		m.up(t, s.DB, migrations.Swap)
+		s.Must(t, "CREATE TABLE events_2 PARTITION OF events FOR VALUES IN (2)")
+		const orphan = "INSERT INTO events (p, k) VALUES (7, 2)"
+		_, err := s.ExecContext(t.Context(), orphan)
+		same(t, "whether the plan warned exactly where an orphan gets in", err == nil,
+			m.hazard("partition-changes") != nil)
+		same(t, "whether the orphan got in", s.Target == testserver.Postgres15, err == nil)
+
+		s.Must(t, "DELETE FROM events")
+		m.up(t, s.DB, "")
+		_, err = s.ExecContext(t.Context(), orphan)
+		wantError(t, err, "violates foreign key constraint")
+		same(t, "the constraints that are not valid", 0,
+			testdb.Value[int](t, s.DB, "SELECT count(*) FROM pg_constraint WHERE NOT convalidated"))
+	})
+}
+
+func TestTablesBetweenASwapAndItsValidationAreNotPlanned(t *testing.T) {
+	eachSite(t, parentAndChild+"CREATE TABLE apart (id serial PRIMARY KEY)", func(t *testing.T, s site) {
+		options := migrations.PlanOptions{Tables: []string{"parent"}, Strategy: migrations.Online, WidenOnly: true}
+		m := write(t, s.DB, options)
+		m.up(t, s.DB, migrations.Swap)
+		options.WidenOnly = false
+		_, err := migrations.NewPlan(t.Context(), s.DB.DB, options)
+		wantRefusal(t, err, "migration "+m.ID+" has swapped", "finish it with up")
+		write(t, s.DB, migrations.PlanOptions{Tables: []string{"apart"}})
+
+		m.up(t, s.DB, "")
+		write(t, s.DB, options).up(t, s.DB, "")
+	})
+}
+
+func TestForeignKeysFireInTheirOldOrder(t *testing.T) {
+	for _, storage := range []string{"", " PARTITION BY LIST (k); CREATE TABLE rest PARTITION OF member DEFAULT"} {
+		eachSite(t, `CREATE TABLE team (id serial PRIMARY KEY, code text UNIQUE);
+			CREATE TABLE member (team integer, code text, k integer,
+				CONSTRAINT z_first FOREIGN KEY (team) REFERENCES team ON DELETE CASCADE,
+				CONSTRAINT a_second FOREIGN KEY (code) REFERENCES team (code))`+storage+`;
+			INSERT INTO team (code) VALUES ('a'), ('b'), ('c'); INSERT INTO member TABLE team;
+			DELETE FROM team WHERE code = 'a'`, func(t *testing.T, s site) {
+			m := write(t, s.DB, everythingOnline)
+			m.up(t, s.DB, migrations.Swap)
+			s.Must(t, "DELETE FROM team WHERE code = 'b'")
+			m.up(t, s.DB, "")
+			s.Must(t, "DELETE FROM team WHERE code = 'c'")
+			same(t, "the members", 0, testdb.Value[int](t, s.DB, "SELECT count(*) FROM member"))
+		})
+	}
+}
+
+// The plan's sample does not reach the last row, so it is the copy that must notice.
+func TestTheCopyStopsAtARowThatItWouldChangeOrFailOn(t *testing.T) {
+	const replace = "CREATE OR REPLACE FUNCTION f(n integer) RETURNS integer IMMUTABLE LANGUAGE sql AS "
+	for _, c := range []struct{ clause, want, mend string }{
+		{"g json GENERATED ALWAYS AS (('[' || f(n)::text || ']')::json) STORED",
+			"generated column public.t.g holds values", "UPDATE t SET n = n WHERE n = 0"},
+		{"CONSTRAINT fresh CHECK (f(n) >= 0)", "constraint fresh of public.t no longer holds", "DELETE FROM t WHERE n = 0"},
+	} {
+		eachSite(t, replace+"'SELECT n'; CREATE TABLE t (id serial PRIMARY KEY, n integer, "+c.clause+`);
+			INSERT INTO t (n) SELECT generate_series(10500, 0, -1);`+replace+"'SELECT coalesce(nullif(n, 0), -1)'",
+			func(t *testing.T, s site) {
+				before, m := contents(t, s.DB), write(t, s.DB, everythingOnline)
+				wantError(t, <-m.start(t, s.DB, migrations.RunOptions{}), "copy: "+c.want)
+				m.down(t, s.DB, "")
+				same(t, "the rows", before, contents(t, s.DB))
+				s.Must(t, c.mend)
+				m.up(t, s.DB, "")
+			})
+	}
 }

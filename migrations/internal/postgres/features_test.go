@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
 )
 
@@ -141,6 +142,32 @@ func TestAMaterializedViewIsFilledAfterTheSwap(t *testing.T) {
 	})
 }
 
+func TestAViewThatCannotBeFilledDoesNotHoldBackTheKeys(t *testing.T) {
+	eachSite(t, parentAndChild+`CREATE MATERIALIZED VIEW shares AS SELECT parent_id, 1 / n FROM child;
+		INSERT INTO child VALUES (NULL, 0)`, func(t *testing.T, s site) {
+		m := write(t, s.DB, everythingOnline)
+		wantError(t, <-m.start(t, s.DB, migrations.RunOptions{}), "validate: division by zero")
+		same(t, "whether the key is valid", true,
+			testdb.Value[bool](t, s.DB, "SELECT convalidated FROM pg_constraint WHERE conname = 'child_parent_id_fkey'"))
+		s.Must(t, "UPDATE child SET n = 1")
+		m.up(t, s.DB, "")
+		same(t, "the view's rows", 1, testdb.Value[int](t, s.DB, "SELECT count(*) FROM shares"))
+	})
+}
+
+func TestHazardsNameTheFunctionsAtRisk(t *testing.T) {
+	eachSite(t, parentAndChild+`
+		CREATE FUNCTION adds() RETURNS void LANGUAGE sql AS 'INSERT INTO child VALUES (1, 2)';
+		CREATE FUNCTION names() RETURNS void LANGUAGE sql AS 'INSERT INTO child (n) VALUES (2)';
+		CREATE FUNCTION locks() RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_xact_lock(1, id) FROM parent'`,
+		func(t *testing.T, s site) {
+			m := write(t, s.DB, everythingOnline)
+			same(t, "what relies on the order of columns",
+				[]string{"public.parent", "public.child", "function public.adds()"}, m.hazard("column-order"))
+			same(t, "what needs a narrow key", []string{"public.locks()"}, m.hazard("integer-functions"))
+		})
+}
+
 func TestRequireIDs(t *testing.T) {
 	eachSite(t, "CREATE TABLE t (id serial PRIMARY KEY)", func(t *testing.T, s site) {
 		options := migrations.PlanOptions{Tables: []string{"t"}, RequireIDs: true}
@@ -150,4 +177,17 @@ func TestRequireIDs(t *testing.T) {
 		wantSnowflake(t, s.DB, "INSERT INTO t VALUES (snowkey.next_id()) RETURNING id")
 		same(t, "whether a second plan is empty", true, write(t, s.DB, options).Empty())
 	})
+}
+
+func TestTheCopyLeavesMostRowsInTheirPages(t *testing.T) {
+	// Its own server, since any transaction on a shared one may keep the old versions from being pruned.
+	db, _ := testdb.Private(t, testserver.Postgres18, testserver.Options{Settings: []string{"autovacuum=off"}})
+	s := newSite(t, db, `CREATE TABLE t (id serial PRIMARY KEY, note text);
+		INSERT INTO t (note) SELECT md5(n::text) FROM generate_series(1, 50000) n`)
+	const size = "SELECT pg_relation_size('t')"
+	before := testdb.Value[float64](t, s.DB, size)
+	write(t, s.DB, everythingOnline).up(t, s.DB, migrations.Verify)
+	if growth := testdb.Value[float64](t, s.DB, size) / before; growth > 1.6 {
+		t.Errorf("the table grew %.2f times; moving every row would be 2.1", growth)
+	}
 }

@@ -110,6 +110,15 @@ func (m migration) status(t *testing.T, db *testdb.DB) migrations.Status {
 
 func (m migration) control() string { return "snowkey.migration_" + m.ID }
 
+func (m migration) hazard(code migrations.HazardCode) []string {
+	for _, hazard := range m.Hazards {
+		if hazard.Code == code {
+			return hazard.Objects
+		}
+	}
+	return nil
+}
+
 func succeeds(t *testing.T, result <-chan error) {
 	t.Helper()
 	if err := <-result; err != nil {

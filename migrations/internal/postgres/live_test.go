@@ -15,6 +15,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
 )
 
@@ -280,8 +281,19 @@ func TestNoTableIsScannedUnderAnExclusiveLock(t *testing.T) {
 			END $$;
 			CREATE TRIGGER note AFTER UPDATE OF step ON @control FOR EACH ROW EXECUTE FUNCTION note_scans()`,
 			"@control", m.control()))
+		s.admin.Script(t, strings.ReplaceAll(`
+			CREATE FUNCTION note_adoption() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+				INSERT INTO scans SELECT 7, rows_read() - before::bigint
+				FROM current_setting('test.before', true) before, @control WHERE before <> '' AND step = 6;
+			END $$;
+			CREATE EVENT TRIGGER note ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION note_adoption()`,
+			"@control", m.control()))
 		m.up(t, s.DB, "")
-		same(t, "the rows read by expand, swap and switch", []string{"2: 0", "6: 0", "8: 0"},
+		want := []string{"2: 0", "6: 0", "8: 0"}
+		if s.Target == testserver.Postgres15 { // where validate locks, to add the partitioned table's key
+			want = slices.Insert(want, 2, "7: 0")
+		}
+		same(t, "the rows read in each step that locks", want,
 			testdb.Column[string](t, s.DB, "SELECT step || ': ' || rows FROM scans ORDER BY step"))
 	})
 }

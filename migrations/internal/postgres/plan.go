@@ -22,19 +22,17 @@ const oldestVersion = 15
 
 // Plan reads the catalog in one snapshot, and hands it to the planner.
 func (Engine) Plan(ctx context.Context, db *sql.DB, request plan.Request) (*plan.Plan, error) {
-	var version int
-	if err := db.QueryRowContext(ctx, "SELECT current_setting('server_version_num')::int / 10000").Scan(&version); err != nil {
-		return nil, err
-	}
-	if version < oldestVersion {
-		return nil, model.Problem{Object: fmt.Sprint("PostgreSQL ", version), Cause: "is too old for a key migration",
-			Remedy: fmt.Sprintf("upgrade to %d or later", oldestVersion)}
-	}
 	reader, err := catalog.Open(ctx, db)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
+	if reader.Version < oldestVersion {
+		return nil, model.Problem{
+			Object: fmt.Sprint("PostgreSQL ", reader.Version), Cause: "is too old for a key migration",
+			Remedy: fmt.Sprintf("upgrade to %d or later", oldestVersion),
+		}
+	}
 	scope, err := readScope(ctx, reader, request)
 	if err != nil {
 		return nil, err
@@ -47,6 +45,9 @@ func (Engine) Plan(ctx context.Context, db *sql.DB, request plan.Request) (*plan
 	if err != nil {
 		return nil, err
 	}
+	if err := checkEarlierMigrations(ctx, reader, scope, survey); err != nil {
+		return nil, err
+	}
 	p, problems := scope.Plan(survey)
 	if problems = append(problems, lacks...); len(problems) > 0 {
 		return nil, problems
@@ -56,6 +57,11 @@ func (Engine) Plan(ctx context.Context, db *sql.DB, request plan.Request) (*plan
 	}
 	if err := checkExpressions(ctx, reader, scope, &problems); err != nil {
 		return nil, err
+	}
+	if p.Strategy == plan.Online {
+		if err := checkOldRows(ctx, reader, scope, &problems); err != nil {
+			return nil, err
+		}
 	}
 	return p, problems.Err()
 }
@@ -88,6 +94,26 @@ func readScope(ctx context.Context, reader *catalog.Reader, request plan.Request
 	}
 }
 
+// checkEarlierMigrations refuses tables that are between a swap and its validation. Their foreign keys are
+// NOT VALID or missing, and a plan would take that for the way that they should be.
+func checkEarlierMigrations(
+	ctx context.Context, reader *catalog.Reader, scope *planner.Scope, survey catalog.Survey,
+) error {
+	for _, id := range survey.Migrations {
+		unfinished, err := reader.AwaitsValidation(ctx, planner.Control(id), scope.Relations)
+		if err != nil {
+			return err
+		}
+		if unfinished {
+			return model.Problem{
+				Object: "migration " + id, Cause: "has swapped some of these tables, and not validated them yet",
+				Remedy: "finish it with up",
+			}
+		}
+	}
+	return nil
+}
+
 func checkKeys(ctx context.Context, reader *catalog.Reader, scope *planner.Scope, problems *model.Problems) error {
 	for _, key := range scope.WideKeys() {
 		highest, err := reader.Highest(ctx, key.Table, key.Column)
@@ -118,6 +144,19 @@ func checkExpressions(ctx context.Context, reader *catalog.Reader, scope *planne
 		if slices.Contains(typeErrors, dialect.SQLState(objection)) {
 			problems.Add(probe.Object, "does not work with bigint keys: "+serverMessage(objection),
 				"make it, or the function that it calls, take bigint first")
+		}
+	}
+	return nil
+}
+
+func checkOldRows(ctx context.Context, reader *catalog.Reader, scope *planner.Scope, problems *model.Problems) error {
+	for _, test := range scope.RowTests() {
+		found, err := reader.Finds(ctx, test.Query)
+		if err != nil {
+			return err
+		}
+		if found {
+			*problems = append(*problems, test.Problem)
 		}
 	}
 	return nil

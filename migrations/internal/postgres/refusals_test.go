@@ -61,6 +61,11 @@ func TestThePlannerRefusesByName(t *testing.T) {
 		{"ALTER TABLE child ADD CONSTRAINT x EXCLUDE (parent_id WITH =) WHERE (n > 0)", "x of @.child is an exclusion", true},
 		{"ALTER TABLE child ADD CONSTRAINT c CHECK (n > 0) NOT VALID", "constraint c of @.child is NOT VALID", true},
 		{"ALTER TABLE child ADD CONSTRAINT c CHECK (child IS NOT NULL)", "c of @.child uses the whole row", true},
+		{`CREATE TABLE soon (p integer REFERENCES parent, at timestamptz CONSTRAINT c CHECK (at >= now()));
+			INSERT INTO soon VALUES (NULL, now())`, "constraint c of @.soon no longer holds", true},
+		{takesInteger + `ALTER TABLE child ADD g integer GENERATED ALWAYS AS (f(n)) STORED; INSERT INTO child (n) VALUES (1);
+			CREATE OR REPLACE FUNCTION f(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT 2'`,
+			"generated column @.child.g holds values", true},
 		{"CREATE RULE r AS ON UPDATE TO child DO ALSO NOTIFY c", "rule r on @.child would rewrite", true},
 		{"CREATE PUBLICATION q FOR TABLE child", "@.child is published with no replica identity", true},
 		{"CREATE VIEW v AS SELECT a FROM parent p (a, b)", "view @.v takes columns by position", true},
@@ -191,7 +196,7 @@ func TestOrphansStopTheValidationUntilTheyAreFixed(t *testing.T) {
 	eachSite(t, parentAndChild, func(t *testing.T, s site) {
 		s.admin.Script(t, "SET session_replication_role = replica; INSERT INTO child VALUES (7)")
 		m := write(t, s.DB, everythingOnline)
-		wantError(t, migrations.Up(t.Context(), s.DB.DB, m.dir, migrations.RunOptions{}), "validate", "child_parent_id_fkey")
+		wantError(t, <-m.start(t, s.DB, migrations.RunOptions{}), "validate", "child_parent_id_fkey", "(parent_id)=(7)")
 		s.Must(t, "DELETE FROM child")
 		m.up(t, s.DB, "")
 	})

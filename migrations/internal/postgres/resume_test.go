@@ -130,7 +130,7 @@ func (m migration) awaitIdle(t *testing.T, db *testdb.DB) {
 }
 
 func TestAKilledRunnerStopsItsStatementAndIsResumed(t *testing.T) {
-	eachSite(t, bank, func(t *testing.T, s site) {
+	eachSite(t, bank+"INSERT INTO accounts (writer) SELECT 0 FROM generate_series(1, 4000)", func(t *testing.T, s site) {
 		wantRows := contents(t, s.admin)
 		m := write(t, s.DB, everythingOnline)
 		kill := func(phase migrations.Phase, ready func(migrations.Progress) bool) {
@@ -147,8 +147,12 @@ func TestAKilledRunnerStopsItsStatementAndIsResumed(t *testing.T) {
 		}
 
 		m.up(t, s.DB, migrations.Expand)
-		s.Must(t, "UPDATE "+m.control()+" SET pause = '1 hour'")
+		s.Script(t, strings.ReplaceAll(`CREATE FUNCTION snowkey.stall() RETURNS trigger LANGUAGE plpgsql AS
+				$$ BEGIN UPDATE @control SET pause = '1 hour'; RETURN NEW; END $$;
+			CREATE TRIGGER stall AFTER UPDATE ON @control_copy FOR EACH ROW EXECUTE FUNCTION snowkey.stall()`,
+			"@control", m.control()))
 		kill(migrations.Copy, func(p migrations.Progress) bool { return p.Done > 0 })
+		s.Must(t, "DROP FUNCTION snowkey.stall CASCADE")
 		// This moves the rows that are left to before the checkpoint.
 		s.Must(t, "CREATE INDEX backwards ON accounts (id DESC); CLUSTER accounts USING backwards; DROP INDEX backwards")
 		succeeds(t, m.start(t, s.DB, migrations.RunOptions{To: migrations.Copy, Pause: -1}))

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
 )
 
@@ -56,7 +57,7 @@ func TestShopPlanNamesItsHazards(t *testing.T) {
 		for _, hazard := range m.Hazards {
 			got[hazard.Code] = hazard.Objects
 		}
-		same(t, "the hazards", map[migrations.HazardCode][]string{
+		want := map[migrations.HazardCode][]string{
 			"column-order": tables, "cached-statements": tables, "retryable-errors": tables,
 			"integer-functions":  {"public.order_total(integer)", "policy mine on public.orders"},
 			"sequence-readers":   {"public.customers_id_seq", "public.orders_id_seq", "function public.last_order()"},
@@ -68,7 +69,11 @@ func TestShopPlanNamesItsHazards(t *testing.T) {
 			"undeclared-references": {
 				"public.customer_audit.customer_id (--ref public.customer_audit.customer_id=public.customers)",
 			},
-		}, got)
+		}
+		if s.Target != testserver.Postgres15 {
+			delete(want, "partition-changes")
+		}
+		same(t, "the hazards", want, got)
 		same(t, "the rows of customers", 2000, m.Tables[0].Rows)
 	})
 }

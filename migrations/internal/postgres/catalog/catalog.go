@@ -42,6 +42,8 @@ func Settings() []string {
 type Reader struct {
 	tx         *sql.Tx
 	searchPath string // the session's own, as a JSON array
+	// Version is the server's major version.
+	Version int
 }
 
 // Open starts a snapshot. The caller must call Close.
@@ -51,7 +53,8 @@ func Open(ctx context.Context, db *sql.DB) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{tx: tx}
-	err = tx.QueryRowContext(ctx, "SELECT to_jsonb(current_schemas(false))::text").Scan(&r.searchPath)
+	const session = "SELECT to_jsonb(current_schemas(false))::text, current_setting('server_version_num')::int / 10000"
+	err = tx.QueryRowContext(ctx, session).Scan(&r.searchPath, &r.Version)
 	if err == nil {
 		_, err = tx.ExecContext(ctx, "SET LOCAL "+strings.Join(Settings(), "; SET LOCAL "))
 	}
@@ -93,6 +96,7 @@ func (r *Reader) Outline(ctx context.Context) (Outline, error) {
 
 // Facts is some relations in full.
 type Facts struct {
+	Version   int // the server's major version
 	Relations map[string]*Relation
 	// Digests has a digest of every object, by a label such as "index orders_pkey of public.orders".
 	Digests map[string]string
@@ -110,7 +114,7 @@ func (r *Reader) Facts(ctx context.Context, relations []string) (Facts, error) {
 	if err := r.readJSON(ctx, &rows, query, toJSON(relations)); err != nil {
 		return Facts{}, fmt.Errorf("read the catalog: %w", err)
 	}
-	facts := Facts{map[string]*Relation{}, map[string]string{}}
+	facts := Facts{r.Version, map[string]*Relation{}, map[string]string{}}
 	for _, row := range rows {
 		if facts.Relations[row.Relation] == nil {
 			facts.Relations[row.Relation] = &Relation{}

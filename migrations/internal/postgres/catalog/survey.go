@@ -133,21 +133,15 @@ func (r *Reader) UpcomingID(ctx context.Context) (int64, error) {
 	return settings.Layout.FirstID(time.UnixMilli(now).Add(time.Second))
 }
 
-// Parse has the server parse a query without running it, and returns the server's objection, if any.
-func (r *Reader) Parse(ctx context.Context, query string) (objection, err error) {
-	// Under the session's own search path, as the files will run.
-	const prepare = `SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), true)
-		FROM jsonb_array_elements_text($1::text::jsonb) name`
-	if _, err := r.tx.ExecContext(ctx, "SAVEPOINT parse"); err != nil {
-		return nil, err
+// AwaitsValidation reports whether a migration that this role can see has made an online swap of any of the
+// relations, and no more. In format 1 only online files have a fill procedure, and their swap is the sixth step.
+func (r *Reader) AwaitsValidation(ctx context.Context, control string, relations []string) (awaits bool, err error) {
+	const visible = "SELECT has_table_privilege($1::text, 'SELECT') AND to_regproc($1::text || '_fill') IS NOT NULL"
+	if err := r.tx.QueryRowContext(ctx, visible, control).Scan(&awaits); err != nil || !awaits {
+		return false, err
 	}
-	if _, err := r.tx.ExecContext(ctx, prepare, r.searchPath); err != nil {
-		return nil, err
-	}
-	statement, objection := r.tx.PrepareContext(ctx, query)
-	if objection == nil {
-		_ = statement.Close() // a failure here is the connection's, and the rollback reports it
-	}
-	_, err = r.tx.ExecContext(ctx, "ROLLBACK TO parse; RELEASE parse")
-	return objection, err
+	query := "SELECT EXISTS (SELECT FROM " + control + `, jsonb_array_elements($1::text::jsonb) name
+		WHERE step = 6 AND relations @> name)`
+	err = r.tx.QueryRowContext(ctx, query, toJSON(append([]string{}, relations...))).Scan(&awaits)
+	return awaits, err
 }

@@ -21,8 +21,9 @@ func (w *writer) copyStep() plan.Step {
 			assignments = append(assignments, w.shadow(t, column)+" = "+column)
 		}
 		for _, leaf := range t.leaves() {
-			s.add("CALL %s_fill(%s,\n    %s,\n    %s)", w.control, sqltext.Literal(leaf.Name),
-				sqltext.Literal(strings.Join(assignments, ", ")), sqltext.Literal(w.stale(t, "")))
+			s.add("CALL %s_fill(%s,\n    %s,\n    %s,\n    %s)", w.control, sqltext.Literal(leaf.Name),
+				sqltext.Literal(strings.Join(assignments, ", ")), sqltext.Literal(w.stale(t, "")),
+				literalOrNull(sqltext.Escape(objection(leaf))))
 		}
 	}
 	s.finish(w.step(plan.Copy))

@@ -68,7 +68,7 @@ func (w *writer) routineStatements() []plan.Statement {
 
 	files := []string{"sql/control.sql", "sql/schema.sql"}
 	if w.online {
-		files = append(files, "sql/online.sql")
+		files = append(files, "sql/online.sql", "sql/copy.sql")
 	}
 	var statements []plan.Statement
 	for _, name := range files {

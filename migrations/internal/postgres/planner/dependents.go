@@ -107,31 +107,6 @@ func (s *Scope) addPolicy(r *catalog.Relation, name string) {
 	}
 }
 
-// collectForeignKeys finds those with a widened column, and those that rest on an index that is rebuilt.
-func (s *Scope) collectForeignKeys() {
-	var candidates, rebuilt []string
-	for _, t := range s.widenedTables() {
-		for _, r := range t.tree {
-			candidates = appendNew(candidates, r.Name)
-		}
-	}
-	for _, index := range s.indexes {
-		candidates, rebuilt = appendNew(candidates, index.it.Referrers...), append(rebuilt, indexName(index))
-	}
-	for _, name := range candidates {
-		r, t := s.relation(name), s.tableOf(name)
-		for _, c := range r.Constraints {
-			if c.Type == catalog.ForeignKey && (t.uses(c.Columns) || slices.Contains(rebuilt, c.Index)) {
-				s.foreignKeys = append(s.foreignKeys, on[catalog.Constraint]{r, c})
-				s.referenced = appendNew(s.referenced, s.treeNames(c.References)...)
-			}
-		}
-	}
-	slices.SortStableFunc(s.foreignKeys, func(a, b on[catalog.Constraint]) int {
-		return s.depth(b.relation) - s.depth(a.relation)
-	})
-}
-
 func (s *Scope) treeNames(name string) []string {
 	names := []string{name}
 	for _, child := range s.relation(name).Children {

@@ -48,21 +48,21 @@ func (w *writer) fillViews(s *script, refresh string) {
 
 func (w *writer) validateConstraints(s *script) {
 	for _, c := range slices.Concat(w.checks, w.foreignKeys) {
-		// A check is validated through the table that declares it, and a foreign key where the rows are.
+		// A check is validated through the table that declares it, and a foreign key from the partitions up.
 		isCheck := c.it.References == ""
-		if c.it.Validated && (isCheck && !c.it.Inherited || !isCheck && !isPartitioned(c.relation)) {
-			s.add("ALTER TABLE IF EXISTS %s VALIDATE CONSTRAINT %s", c.relation.Name, c.it.Name)
+		if c.it.Validated && (isCheck && !c.it.Inherited || !isCheck && !w.waitsForPartitions(c)) {
+			s.call("validate", sqltext.Literal(c.relation.Name), nameLiteral(c.it.Name))
 			s.add("COMMIT")
 		}
 	}
 }
 
-// adoptForeignKeys adds those of partitioned tables, which before PostgreSQL 18 cannot be NOT VALID. Each
-// adopts the ones that its partitions have by now, and so scans nothing. It reports whether there are any.
+// adoptForeignKeys adds those that the swap left out. Each adopts the ones that its partitions have by now, and so
+// scans nothing. It reports whether there are any.
 func (w *writer) adoptForeignKeys(s *script) bool {
 	var locks []string
 	for _, key := range w.foreignKeys {
-		if isPartitioned(key.relation) {
+		if w.waitsForPartitions(key) {
 			locks = appendNew(locks, key.it.References)
 			if !key.it.Inherited {
 				locks = appendNew(locks, key.relation.Name)
@@ -75,7 +75,7 @@ func (w *writer) adoptForeignKeys(s *script) bool {
 	s.section("A partitioned table's foreign key adopts those of its partitions, without a scan.")
 	s.lockTrees(locks)
 	for _, key := range w.foreignKeys {
-		if isPartitioned(key.relation) {
+		if w.waitsForPartitions(key) {
 			missing := fmt.Sprintf("to_regclass(%[1]s) IS NOT NULL AND NOT EXISTS (\n"+
 				"    SELECT FROM pg_constraint WHERE conrelid = to_regclass(%[1]s) AND conname = %[2]s)",
 				sqltext.Literal(key.relation.Name), nameLiteral(key.it.Name))

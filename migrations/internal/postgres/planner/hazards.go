@@ -50,7 +50,7 @@ func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Ha
 	add(true, plan.IntegerFunctions, append(s.narrowFunctions(survey), s.narrowExpressions(survey)...),
 		"These work on the tables and have a narrow argument, result, variable or cast. If that holds a key, change it to "+
 			"bigint first: a bigint column does not match an integer argument, and a Snowflake fails a cast to integer.")
-	add(online, plan.PartitionChanges, s.partitionedChildren(),
+	add(online, plan.PartitionChanges, s.waitingTables(),
 		"From the swap until validate ends, these tables' foreign keys are on their partitions only. A partition that is "+
 			"created or attached meanwhile has none, and would accept orphans: pause the jobs that add partitions.")
 	add(true, plan.SequenceReaders, s.sequenceReaders(survey),

@@ -57,13 +57,3 @@ func (s *Scope) positionalFunctions(survey catalog.Survey) []string {
 	return names
 }
 
-// partitionedChildren returns the partitioned tables whose foreign keys are made again.
-func (s *Scope) partitionedChildren() []string {
-	var names []string
-	for _, key := range s.foreignKeys {
-		if isPartitioned(key.relation) {
-			names = appendNew(names, key.relation.Name)
-		}
-	}
-	return names
-}

@@ -157,7 +157,7 @@ func (w *writer) restoreConstraints(s *script) {
 		s.comment(constraintOn(check.relation, check.it), check.it.Comment)
 	}
 	for _, key := range w.foreignKeys { // a partition's comes first, and its parent's adopts it
-		if !w.online || !isPartitioned(key.relation) {
+		if !w.online || !w.waitsForPartitions(key) {
 			add(key)
 			s.comment(constraintOn(key.relation, key.it), key.it.Comment)
 		}
