@@ -15,7 +15,9 @@ type catalog struct {
 	programs []program
 	// foreignChildren are the keys by which other databases' tables point into this one.
 	foreignChildren []foreignKey
-	server          server
+	// definerGrants holds those of the triggers' definers, where this account can tell them for sure.
+	definerGrants map[string]grants
+	server        server
 	// finished and unfinished hold the IDs of the migrations that the database has met.
 	finished, unfinished []string
 }
@@ -45,6 +47,7 @@ type column struct {
 	invisible, autoUpdated   bool
 	expression               string // of a generated column
 	stored                   bool   // likewise
+	size                     columnSize
 }
 
 type index struct {
@@ -54,8 +57,9 @@ type index struct {
 }
 
 type indexPart struct {
-	column              string // empty for an expression
-	partial, descending bool
+	column     string // empty for an expression
+	prefix     int    // in characters; 0 for the whole column
+	descending bool
 }
 
 type foreignKey struct {

@@ -38,7 +38,7 @@ func parseGrants(lines []string, database string) grants {
 		privileges := strings.Split(strings.ReplaceAll(match[2], ", ", ","), ",")
 		if slices.Contains(privileges, allPrivileges) {
 			if privileges = databasePrivileges; global {
-				privileges = append(slices.Clone(privileges), "SUPER")
+				privileges = append(slices.Clone(privileges), "SUPER", "PROCESS")
 			}
 		}
 		for _, privilege := range privileges {
@@ -91,6 +91,31 @@ func (s *scope) checkTriggerGrants(problems *model.Problems) {
 			}
 		}
 	}
+}
+
+// checkDefiners checks what the stand-ins for users' triggers need: they run on tables that do not exist yet.
+func (s *scope) checkDefiners(problems *model.Problems) {
+	for _, definer := range definers(s.rebuilt()) {
+		held, known := s.catalog.definerGrants[definer]
+		missing := slices.DeleteFunc([]string{"SELECT", "UPDATE", "TRIGGER"}, func(p string) bool { return held[p] })
+		if list := strings.Join(missing, ", "); known && list != "" {
+			problems.Add("account "+definer, "is the definer of a trigger, and lacks "+list+" on the whole database",
+				"run GRANT "+list+" ON "+quote(s.catalog.server.database)+".* TO "+quoteAccount(definer))
+		}
+	}
+}
+
+// definers lists the accounts that the tables' triggers run as.
+func definers(tables []*table) []string {
+	var accounts []string
+	for _, t := range tables {
+		for _, tr := range t.triggers {
+			if !slices.Contains(accounts, tr.definer) {
+				accounts = append(accounts, tr.definer)
+			}
+		}
+	}
+	return accounts
 }
 
 // quoteAccount quotes user@host. MariaDB gives a role as name@.

@@ -82,7 +82,7 @@ func (t *table) walkingKey() (best index, cursor []column) {
 		var leading []column
 		for _, part := range x.parts {
 			c := t.column(part.column)
-			if part.partial || part.descending != x.parts[0].descending || !slices.Contains(orderedTypes, c.dataType) {
+			if part.prefix > 0 || part.descending != x.parts[0].descending || !slices.Contains(orderedTypes, c.dataType) {
 				break
 			}
 			leading = append(leading, c)

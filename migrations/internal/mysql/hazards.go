@@ -25,13 +25,7 @@ func (s *scope) hazards() []plan.Hazard {
 		}
 	}
 
-	deadlock := "1213"
-	if s.catalog.product == dialect.MariaDB {
-		deadlock += ", or 1467 on an AUTO_INCREMENT lock"
-	}
-	add(plan.RetryableErrors, mapped(s.rebuilt(), (*table).String), "While these tables are copied and swapped, a "+
-		"transaction that uses them may fail with a deadlock ("+deadlock+") or a lock timeout (1205). The application "+
-		"must roll it back and run it again.")
+	add(plan.RetryableErrors, mapped(s.rebuilt(), (*table).String), s.retryableErrors())
 	if len(s.rounds) > 1 {
 		add(plan.SecondCopy, mapped(s.rounds[1], (*table).String), "MySQL cannot give a check its name back without "+
 			"copying its table, so these tables are copied and swapped a second time, online.")
@@ -63,6 +57,28 @@ func (s *scope) hazards() []plan.Hazard {
 			"every new row in one partition.")
 	}
 	return append(hazards, plan.CommonHazards(s.selection, keys)...)
+}
+
+func (s *scope) retryableErrors() string {
+	deadlock := "1213"
+	if s.catalog.product == dialect.MariaDB {
+		deadlock += ", or 1467 on an AUTO_INCREMENT lock"
+	}
+	summary := "While these tables are copied and swapped, a transaction that uses them may fail with a deadlock (" +
+		deadlock + ") or a lock timeout (1205). The application must roll it back and run it again."
+	var parents []string
+	for _, t := range s.rebuilt() {
+		for _, k := range t.foreignKeys {
+			if k.database != "" || !slices.Contains(s.rebuilt(), s.catalog.table(k.parent)) {
+				parents = append(parents, model.Name{Schema: k.database, Table: k.parent}.String())
+			}
+		}
+	}
+	if slices.Sort(parents); len(parents) > 0 {
+		summary += " For a moment after the swap, the old tables still refer to " +
+			strings.Join(slices.Compact(parents), ", ") + ": a delete there may fail with 1451, and pass when retried."
+	}
+	return summary
 }
 
 // programs returns the routines, events and triggers. A trigger's table counts as part of its body.
@@ -187,6 +203,10 @@ func (s *scope) notes() []string {
 	}
 	if len(s.rounds) > 0 {
 		notes = append(notes, "run no DDL or TRUNCATE on these tables until the migration is complete or undone")
+		if !s.catalog.server.grants["PROCESS"] {
+			notes = append(notes, "without PROCESS this account cannot wait for dumps and other transactions that are "+
+				"older than the copy; end them before the swap, or they may miss rows")
+		}
 	}
 	if server := s.catalog.server; len(s.switched) > 0 {
 		notes = append(notes, "the switch's triggers run as the account that runs the migration; keep that account")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -134,6 +135,9 @@ func TestKeysKeepTheirOrderBesideTablesThatAreNotCopied(t *testing.T) {
 		INSERT INTO tenant VALUES ('x'), ('y'); INSERT INTO team SELECT * FROM tenant;
 		INSERT INTO user (a, b) SELECT code, code FROM tenant`, func(t *testing.T, db *testdb.DB) {
 		before, m := definitions(t, db), write(t, db, allOnline)
+		if summary := m.Hazards[0].Summary; !strings.Contains(summary, "still refer to team, tenant") {
+			t.Errorf("the hazard does not name the parents that are not copied: %s", summary)
+		}
 		m.up(t, db, migrations.Copy)
 		db.Must(t, "DELETE FROM tenant WHERE code = 'x'")
 		m.up(t, db, "")
@@ -152,5 +156,31 @@ func TestTransactionOlderThanTheShadowsGetsALockTimeout(t *testing.T) {
 		must(t, old.Commit())
 		m.up(t, db, "")
 		same(t, "the name", "a", testdb.Value[string](t, db, "SELECT name FROM parents WHERE id = 1"))
+	})
+}
+
+func TestASnapshotOlderThanTheCopyHoldsBackTheSwap(t *testing.T) {
+	t.Parallel()
+	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		m.up(t, db, migrations.Expand)
+		dump := begin(t, db, "SELECT * FROM snowkey_migrations") // it has not come to the tables yet
+		var connection, rows int
+		must(t, dump.QueryRowContext(t.Context(), "SELECT CONNECTION_ID()").Scan(&connection))
+		await(t, "the server to list it", func() bool {
+			time.Sleep(150 * time.Millisecond) // a list that is read more often is never refreshed
+			return testdb.Value[bool](t, db,
+				"SELECT COUNT(*) FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = ?", connection)
+		})
+		must(t, <-m.start(t, db, migrations.RunOptions{To: migrations.Copy}))
+		wantError(t, <-m.start(t, db, migrations.RunOptions{LockWait: time.Millisecond}),
+			fmt.Sprint("verify: gave up waiting for connection ", connection))
+
+		result := m.start(t, db, migrations.RunOptions{LockWait: time.Hour})
+		await(t, "it to wait", func() bool { return strings.Contains(m.status(t, db).Progress.Waiting, "snapshot") })
+		must(t, dump.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM parents").Scan(&rows))
+		same(t, "the rows in the snapshot", 3, rows)
+		must(t, dump.Commit())
+		must(t, <-result)
 	})
 }

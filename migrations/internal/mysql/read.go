@@ -77,11 +77,14 @@ func (r reader) readColumns(ctx context.Context) error {
 		SELECT table_name, column_name, data_type, column_type, COALESCE(character_set_name, ''),
 			COALESCE(collation_name, ''), is_nullable = 'YES', extra LIKE '%auto_increment%',
 			extra LIKE '%INVISIBLE%', LOWER(extra) LIKE '%on update%', COALESCE(generation_expression, ''),
-			extra LIKE '%STORED%'
-		FROM information_schema.columns WHERE table_schema = DATABASE() ORDER BY ordinal_position`,
+			extra LIKE '%STORED%', COALESCE(character_octet_length, 0), COALESCE(maxlen, 1),
+			COALESCE(numeric_precision, 0), COALESCE(numeric_scale, datetime_precision, 0)
+		FROM information_schema.columns LEFT JOIN information_schema.character_sets USING (character_set_name)
+		WHERE table_schema = DATABASE() ORDER BY ordinal_position`,
 		[]any{
 			&name, &c.name, &c.dataType, &c.fullType, &c.charset, &c.collation, &c.nullable, &c.autoIncrement,
 			&c.invisible, &c.autoUpdated, &c.expression, &c.stored,
+			&c.size.octets, &c.size.perCharacter, &c.size.digits, &c.size.fraction,
 		}, func() {
 			if t := r.table(name); t != nil {
 				t.columns = append(t.columns, c)
@@ -99,10 +102,10 @@ func (r reader) readIndexes(ctx context.Context) error {
 	var part indexPart
 	return r.each(ctx, `
 		SELECT table_name, index_name, non_unique = 0, index_type = 'BTREE', index_type = 'HASH', `+inUse+`,
-			COALESCE(column_name, ''), sub_part IS NOT NULL, collation <=> 'D'
+			COALESCE(column_name, ''), COALESCE(sub_part, 0), collation <=> 'D'
 		FROM information_schema.statistics WHERE table_schema = DATABASE()
 		ORDER BY CAST(index_name AS BINARY), seq_in_index`,
-		[]any{&name, &x.name, &x.unique, &x.btree, &x.hash, &x.inUse, &part.column, &part.partial, &part.descending},
+		[]any{&name, &x.name, &x.unique, &x.btree, &x.hash, &x.inUse, &part.column, &part.prefix, &part.descending},
 		func() {
 			t := r.table(name)
 			if t == nil {

@@ -32,6 +32,9 @@ func (r reader) readDetails(ctx context.Context, s *scope) error {
 			}
 		}
 	}
+	if err := r.readDefinerGrants(ctx, definers(s.touched())); err != nil {
+		return fmt.Errorf("read the grants of the triggers' definers: %w", err)
+	}
 	return r.readClock(ctx) // last, so that no Snowflake that was read above is later
 }
 

@@ -23,6 +23,7 @@ func (s *scope) refusals() model.Problems {
 			"set it to ROW, and let the application reconnect")
 	}
 	s.checkTriggerGrants(&problems)
+	s.checkDefiners(&problems)
 	for _, t := range s.changed() {
 		s.checkValues(t, &problems)
 		checkNames(t, &problems)
@@ -33,6 +34,7 @@ func (s *scope) refusals() model.Problems {
 	for _, t := range s.altered() {
 		s.checkColumns(t, &problems)
 		s.checkParents(t, &problems)
+		s.checkSizes(t, &problems)
 		if t.kind != "BASE TABLE" {
 			problems.Add(t.String(), "is system-versioned", widenByHand)
 		}

@@ -40,6 +40,11 @@ func TestPlanRefusesByName(t *testing.T) {
 		{"zoned", `(` + key + `, at TIMESTAMP NULL, day DATE AS (DATE(at)) STORED)`, "zoned.day is generated", ""},
 		{"hashed", `(` + key + `, k INT, s TEXT UNIQUE, FOREIGN KEY (k) REFERENCES hashed (id))`,
 			"index s of hashed is a hashed UNIQUE", dialect.MariaDB},
+		{"indexed", `(` + key + `, s VARCHAR(760), t TEXT, d DECIMAL(20, 6), at DATETIME(3), b BIT(9), y DATE,
+			KEY fits (id, s, t(6)), KEY tight (id, s, t(1), d, at, b, y, c), c CHAR CHARACTER SET latin1) CHARSET utf8mb4`,
+			"index tight of indexed would take 3075 bytes", ""},
+		{"roomless", `(` + key + `, s VARCHAR(16378), t TEXT, u VARBINARY(5)) CHARSET utf8mb4`,
+			"roomless would have rows of 65539 bytes", ""},
 		{"recollated", `(` + key + `); CREATE TRIGGER old BEFORE INSERT ON recollated FOR EACH ROW SET @a = 1;
 			ALTER DATABASE COLLATE utf8mb4_bin`, "trigger old was made under another collation", ""},
 	}
@@ -60,6 +65,26 @@ func TestPlanRefusesByName(t *testing.T) {
 			"CREATE TABLE afar (k INT, CONSTRAINT far FOREIGN KEY (k) REFERENCES "+db.DSN.Database()+".parents (id))")
 		wantRefusal(t, refusal("parents"), "foreign key far points at parents", "afar, in another database")
 		same(t, "what planning left", nil, leftovers(t, db))
+	})
+}
+
+func TestWhatJustFitsIsMigrated(t *testing.T) {
+	t.Parallel()
+	each(t, `CREATE TABLE snug (id INT AUTO_INCREMENT PRIMARY KEY, s VARCHAR(760), t TEXT, rest VARCHAR(15618),
+		KEY fits (id, s, t(6))) CHARSET utf8mb4`, func(t *testing.T, db *testdb.DB) {
+		write(t, db, allOnline).up(t, db, "")
+		insertSnowflake(t, db, "INSERT INTO snug () VALUES ()")
+	})
+}
+
+// MyISAM allows less than the planner knows of.
+func TestAnAlterThatWouldFailStopsBeforeAnyForeignKeyIsDropped(t *testing.T) {
+	t.Parallel()
+	each(t, twoTables+`CREATE TABLE tight (id INT AUTO_INCREMENT PRIMARY KEY, s VARBINARY(996), KEY (id, s))
+		ENGINE = MyISAM`, func(t *testing.T, db *testdb.DB) {
+		before := definitions(t, db)
+		wantError(t, write(t, db, allBlocking).try(t, db, ""), "check: ", "key was too long")
+		same(t, "the schema", before, definitions(t, db))
 	})
 }
 
@@ -88,16 +113,19 @@ func TestPrivileges(t *testing.T) {
 			user = db.As(t, user.DSN)
 			m := write(t, user, allOnline)
 
-			// The planner cannot see another account's grants, but the first step tries them.
+			// Only an administrator sees another account's grants. For anyone else, the first step tries them.
+			_, err := migrations.NewPlan(t.Context(), db.DB, allOnline)
+			wantRefusal(t, err, "is the definer of a trigger, and lacks SELECT, UPDATE, TRIGGER", definer)
 			wantRefusal(t, m.try(t, user, ""), "check: ", "command denied", definer)
 			db.Must(t, "GRANT SELECT, UPDATE, TRIGGER"+on+definer)
+			write(t, db, allOnline)
 			m.up(t, user, "")
 			author.Must(t, "UPDATE parents SET name = 'x' WHERE id = 1")
 			same(t, "the trigger's work", 9, testdb.Value[int](t, db, "SELECT weight FROM parents WHERE id = 1"))
 			insertSnowflake(t, db, "INSERT INTO parents () VALUES ()")
 
 			db.Must(t, "SET GLOBAL binlog_format = STATEMENT")
-			_, err := migrations.NewPlan(t.Context(), db.DB, migrations.PlanOptions{Tables: []string{"children"}})
+			_, err = migrations.NewPlan(t.Context(), db.DB, migrations.PlanOptions{Tables: []string{"children"}})
 			wantRefusal(t, err, "binlog_format is STATEMENT")
 		})
 	}
@@ -106,7 +134,7 @@ func TestPrivileges(t *testing.T) {
 func TestUpRefusesWhatThePlanDidNotSee(t *testing.T) {
 	t.Parallel()
 	changes := []struct{ change, undo, want string }{
-		{"ALTER TABLE children ADD extra INT", "ALTER TABLE children DROP extra", "children has changed"},
+		{"ALTER TABLE children ADD extra INT", "ALTER TABLE children DROP extra", "children has changed since the plan"},
 		{"CREATE INDEX late ON parents (name)", "DROP INDEX late ON parents", "parents has changed"},
 		{"CREATE TRIGGER late AFTER DELETE ON parents FOR EACH ROW DO 0", "DROP TRIGGER late", "parents has changed"},
 		{"CREATE TABLE late (k INT, FOREIGN KEY (k) REFERENCES children (id))", "DROP TABLE late", "a foreign key that"},
@@ -171,5 +199,17 @@ func TestOrphanStopsTheCopyUntilItIsMended(t *testing.T) {
 		rows := contents(t, db)
 		m.up(t, db, "")
 		same(t, "the rows", rows, contents(t, db))
+	})
+}
+
+func TestARowThatStrictModeRejectsStopsTheCopyByName(t *testing.T) {
+	t.Parallel()
+	each(t, `CREATE TABLE notes (id INT AUTO_INCREMENT PRIMARY KEY, body TEXT, head VARCHAR(2) AS (body) STORED);
+		SET sql_mode = ''; INSERT INTO notes (body) VALUES ('long')`, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		wantError(t, m.try(t, db, ""), "copy: mend notes, and run up again: ", "'head'")
+		db.Must(t, "UPDATE notes SET body = 'ok'")
+		m.up(t, db, "")
+		same(t, "the head", "ok", testdb.Value[string](t, db, "SELECT head FROM notes"))
 	})
 }

@@ -1,12 +1,16 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/kit"
 	"github.com/snowkey-go/snowkey/migrations/internal/model"
 )
@@ -39,13 +43,42 @@ func (r reader) readServer(ctx context.Context) error {
 	if s.database = database.String; !database.Valid {
 		return errNoDatabase
 	}
-	var lines []string
-	var line string
-	if err := r.each(ctx, "SHOW GRANTS", []any{&line}, func() { lines = append(lines, line) }); err != nil {
+	lines, err := r.lines(ctx, "SHOW GRANTS")
+	if err != nil {
 		return err
 	}
 	s.grants = parseGrants(lines, s.database)
 	return s.checkDatabaseGrants()
+}
+
+func (r reader) lines(ctx context.Context, query string) (lines []string, err error) {
+	var line string
+	err = r.each(ctx, query, []any{&line}, func() { lines = append(lines, line) })
+	return lines, err
+}
+
+// readDefinerGrants passes over an account whose grants this one may not see, or that may get more through a role.
+// The first step tries those.
+func (r reader) readDefinerGrants(ctx context.Context, accounts []string) error {
+	r.definerGrants = map[string]grants{}
+	everyones := "SELECT CONCAT('GRANT ', @@mandatory_roles) FROM DUAL WHERE @@mandatory_roles <> ''"
+	if r.product == dialect.MariaDB {
+		everyones = "SHOW GRANTS FOR PUBLIC"
+	}
+	for _, account := range accounts {
+		own, ownErr := r.lines(ctx, "SHOW GRANTS FOR "+quoteAccount(account))
+		shared, sharedErr := r.lines(ctx, everyones)
+		if err := cmp.Or(ownErr, sharedErr); dialect.MySQLNumber(err) != 0 {
+			continue
+		} else if err != nil {
+			return err
+		}
+		grantsRole := func(line string) bool { return !strings.Contains(line, " ON ") }
+		if lines := slices.Concat(own, shared); !slices.ContainsFunc(lines, grantsRole) {
+			r.definerGrants[account] = parseGrants(lines, r.server.database)
+		}
+	}
+	return nil
 }
 
 func (r reader) readKit(ctx context.Context) error {

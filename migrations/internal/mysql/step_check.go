@@ -3,6 +3,7 @@ package mysql
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -46,6 +47,9 @@ func (b *builder) checkStep() plan.Step {
 	}
 	s.run("", "check", data)
 	s.probe()
+	if b.blocks() {
+		s.rehearse()
+	}
 	s.finish(1)
 	return plan.Step{
 		Phase: plan.Check, Summary: "Check that the schema is the planned one, and that this account may change it.",
@@ -84,20 +88,13 @@ func (s *script) defineAsPlanned(tables, rebuilt []*table, inDetail bool) {
 // probe tries, on a table of its own, each privilege that would otherwise be missed half-way: the account's, and
 // those with which the stand-ins for users' triggers will run.
 func (s *script) probe() {
-	definers := []string{"CURRENT_USER"}
-	for _, t := range s.rebuilt() {
-		for _, tr := range t.triggers {
-			if definer := quoteAccount(tr.definer); !slices.Contains(definers, definer) {
-				definers = append(definers, definer)
-			}
-		}
-	}
+	accounts := append([]string{"CURRENT_USER"}, mapped(definers(s.rebuilt()), quoteAccount)...)
 	table, control := s.own("probe"), s.own(controlTable)
 	s.add("Try the privileges on an empty table. The definer of a trigger needs SELECT, UPDATE and TRIGGER on the "+
 		"whole database.", "DROP TABLE IF EXISTS "+table)
 	s.add("", fmt.Sprintf("CREATE TABLE %s (id TINYINT PRIMARY KEY) ENGINE = InnoDB", table))
 	if len(s.rounds) > 0 || len(s.switched) > 0 {
-		for i, definer := range definers {
+		for i, definer := range accounts {
 			s.add("", fmt.Sprintf("CREATE DEFINER = %s TRIGGER %s BEFORE INSERT ON %s FOR EACH ROW\n"+
 				"SET NEW.id = (SELECT id FROM %s WHERE id = NEW.id)", definer, s.own("probe", i+1), table, control))
 		}
@@ -108,6 +105,17 @@ func (s *script) probe() {
 	s.add("", "LOCK TABLES "+table+" WRITE")
 	s.add("", "UNLOCK TABLES")
 	s.add("", "DROP TABLE "+table)
+}
+
+// rehearse widens an empty copy of each table. The real ALTER must not be the first to fail: by then the foreign keys
+// are gone.
+func (s *script) rehearse() {
+	empty := s.own("probe")
+	for _, t := range s.altered() {
+		s.add("Try the ALTER on an empty copy.", "CREATE TABLE "+empty+" LIKE "+quote(t.name))
+		s.add("", "ALTER TABLE "+empty+" "+strings.Join(s.widening(t), ", "))
+		s.add("", "DROP TABLE "+empty)
+	}
 }
 
 // retreat is the first step's Down. It undoes a half-run second step too, and leaves nothing behind.

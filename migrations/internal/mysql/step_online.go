@@ -83,6 +83,8 @@ func (r *round) copyGroup(s *script, g shadowGroup) {
 
 func (r *round) verifyStep() plan.Step {
 	s := r.enter(r.Verify)
+	s.run("After the swap, a snapshot from before the end of the copy would miss rows. Wait until none is left.",
+		"outwait_snapshots", r)
 	s.define("", "unchanged", "", r.render("unchanged", r))
 	s.run("", "verify", r)
 	return plan.Step{

@@ -64,7 +64,7 @@ BEGIN
     CALL snowkey_ID_fingerprint({{literal .Name}}, outline, detail);
     IF {{.Hash}} <> {{.Value}} THEN
         {{template "refuse"}}
-            {{literal (print .Brief " has changed snowkey_since the plan was made; undo the change, or run down and plan again")}};
+            {{literal (print .Brief " has changed since the plan was made; undo the change, or run down and plan again")}};
     END IF;
     {{- end}}
     {{- if .Parents}}

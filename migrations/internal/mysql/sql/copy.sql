@@ -38,11 +38,19 @@ walk: BEGIN
     DECLARE size BIGINT DEFAULT 500;
     DECLARE skip, found BIGINT;
     DECLARE began, snowkey_since DATETIME(6);
+    DECLARE message TEXT CHARACTER SET utf8mb3;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR 1452 BEGIN
         ROLLBACK;
         {{template "refuse"}}
             {{literal (print .Brief " has rows whose parent is missing; mend or delete them, and run up again")}};
+    END;
+    DECLARE EXIT HANDLER FOR {{template "unfit row"}}, 1365 BEGIN
+        GET DIAGNOSTICS CONDITION 1 message = MESSAGE_TEXT;
+        ROLLBACK;
+        SET SESSION foreign_key_checks = 1;
+        SET message = LEFT(CONCAT({{literal (print "mend " .Brief ", and run up again: ")}}, message), 128);
+        RESIGNAL SET MESSAGE_TEXT = message;
     END;
     {{template "restore checks"}};
 

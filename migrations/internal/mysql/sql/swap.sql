@@ -1,3 +1,38 @@
+{{/*
+The server refreshes innodb_trx only when nobody has read it for 0.1 s, hence the uneven rests. It has the times in the
+system's zone, so they are compared only with each other.
+*/}}
+{{define "outwait_snapshots"}}
+step: BEGIN
+    DECLARE began DATETIME(6);
+    DECLARE newest DATETIME;
+    DECLARE holder, overdue BIGINT;
+    DECLARE message VARCHAR(128);
+    DECLARE EXIT HANDLER FOR 1227 BEGIN END; -- the account lacks PROCESS
+    CALL snowkey_ID_enter({{.Verify}}, @@sql_mode);
+    SET began = NOW(6);
+    LOOP
+        SELECT COALESCE(newest, MAX(t.trx_started)), MIN(p.id) INTO newest, holder
+        FROM information_schema.innodb_trx AS t JOIN information_schema.processlist AS p ON p.id = t.trx_mysql_thread_id
+        WHERE CAST(p.db AS BINARY) = CAST(DATABASE() AS BINARY) AND p.id <> CONNECTION_ID()
+            AND t.trx_isolation_level = 'REPEATABLE READ' AND t.trx_started <= COALESCE(newest, t.trx_started);
+        UPDATE snowkey_ID_control SET waiting_for = COALESCE(CONCAT('the old snapshot of connection ', holder), '')
+        WHERE id = 1;
+        IF holder IS NULL THEN
+            LEAVE step;
+        END IF;
+        SELECT TIMESTAMPDIFF(MICROSECOND, began, NOW(6)) DIV 1000 >= c.lock_wait_ms INTO overdue
+        FROM snowkey_ID_control AS c;
+        IF overdue THEN
+            SET message = CONCAT('gave up waiting for connection ', holder,
+                ', whose snapshot is older than the copy; run up again once that has ended');
+            SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45004, MESSAGE_TEXT = message;
+        END IF;
+        SELECT SLEEP(0.2 + RAND() / 2) AS paused;
+    END LOOP;
+END
+{{end}}
+
 {{define "verify"}}
 BEGIN
     DECLARE differences BIGINT DEFAULT 0;
@@ -23,7 +58,7 @@ BEGIN
     SELECT p.fingerprint = detail INTO found FROM snowkey_ID_progress AS p WHERE p.number = {{.Number}};
     IF NOT found THEN
         {{template "refuse"}}
-            {{literal (print .Brief " has changed snowkey_since its shadow was made; undo the change, or run down")}};
+            {{literal (print .Brief " has changed since its shadow was made; undo the change, or run down")}};
     END IF;
     {{- end}}
     SELECT COUNT(*) INTO found FROM information_schema.triggers
