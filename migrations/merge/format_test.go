@@ -1,9 +1,11 @@
 package merge_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations/merge"
 )
 
@@ -35,7 +37,41 @@ func TestAMergeInFormatOneResumes(t *testing.T) {
 			t.Error("the journal was not restored")
 		}
 
-		f.target.Must(t, "UPDATE "+f.kit("merge_state")+" SET format = 2")
+		f.target.Must(t, "UPDATE "+f.kit("merge_state")+" SET format = 3")
 		f.fails(t, merge.Options{}, merge.ErrRefused, "a later snowkey")
 	})
+}
+
+// A merge keeps the rules of the format in which it began, which differ in the IDs of rows that have no time.
+func TestEachFormatKeepsItsFloor(t *testing.T) {
+	t.Parallel()
+	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {
+		for format, c := range map[int]struct {
+			digest string
+			id     int64
+		}{
+			1: {"0e0da43549b03bd10d97f0b93f7135fc96f31ae8c0c27dce81986588ce3c229b", 1<<22 + 12<<12},
+			2: {"a6fd592ef1538538eea4b7eec94716a40d7a2ed985d3ffa90561d5c71904125a", 3<<22 + 12<<12},
+		} {
+			f := newFleet(t, target, 1, "CREATE TABLE tags (id {key} PRIMARY KEY);", "INSERT INTO tags VALUES (1);")
+			f.countTo(t, "tags", 10_000_000)
+			f.target.Script(t, fmt.Sprintf(`
+				INSERT INTO %s VALUES (1, %d, 'b40948e3ac2b1f6f05d65cedc1a2b2d26849b8f57519705eee1d39ec1f4b44d6',
+					1735689600000, 16777215, false);
+				INSERT INTO %s VALUES (1, 12, '%s');
+				INSERT INTO %s VALUES ('tags', 1, 'rows', 0), ('tags', 1, 'map', 0);`,
+				f.kit("merge_state"), format, f.kit("merge_sources"), c.digest, f.kit("merge_steps")))
+			equal(t, f.merge(t, merge.Options{}).Resumed, true)
+			equal(t, testdb.Value[int64](t, f.target, "SELECT id FROM tags"), c.id)
+		}
+	})
+}
+
+func TestAMergeInFormatOneKeepsItsStringsInJSON(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testserver.MySQL, 1, "CREATE TABLE docs (id {key} PRIMARY KEY, doc JSON);",
+		"INSERT INTO docs (doc) VALUES (JSON_ARRAY(CURDATE()));")
+	f.merge(t, merge.Options{})
+	f.target.Script(t, "UPDATE docs SET doc = CAST(doc AS CHAR); UPDATE snowkey_merge_state SET format = 1")
+	equal(t, len(f.merge(t, merge.Options{}).Notes), 1)
 }

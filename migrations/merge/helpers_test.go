@@ -85,6 +85,16 @@ func (f *fleet) merge(t *testing.T, options merge.Options) *merge.Report {
 	return report
 }
 
+// countTo moves a table's counter on the first source, as rows that have since been deleted would have.
+func (f *fleet) countTo(t *testing.T, table string, key int64) {
+	t.Helper()
+	statement := fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d", table, key+1)
+	if f.postgres() {
+		statement = fmt.Sprintf("ALTER SEQUENCE %[1]s_id_seq AS bigint; SELECT setval('%[1]s_id_seq', %d)", table, key)
+	}
+	f.sources[0].Must(t, statement)
+}
+
 // fails ends the test unless the merge fails in this way, with each phrase in its error or its problems.
 func (f *fleet) fails(t *testing.T, options merge.Options, kind error, phrases ...string) *merge.Report {
 	t.Helper()

@@ -67,6 +67,27 @@ func TestEachKindOfTimeFollowsItsRule(t *testing.T) {
 	})
 }
 
+func TestNewIDsAreAboveTheKeysOfDeletedRows(t *testing.T) {
+	t.Parallel()
+	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {
+		f := newFleet(t, target, 2, `
+			CREATE TABLE tags (id {key} PRIMARY KEY); CREATE TABLE jobs (id {key} PRIMARY KEY);
+			CREATE TABLE flakes (id {key} PRIMARY KEY);`, "INSERT INTO tags VALUES (1);")
+		if !f.postgres() {
+			f.sources[0].Must(t, "ALTER TABLE flakes MODIFY id BIGINT AUTO_INCREMENT")
+		}
+		f.countTo(t, "jobs", 2_000_000_000)
+		f.countTo(t, "flakes", 1<<60)
+		notes := f.merge(t, merge.Options{}).Notes
+		if lowest := testdb.Value[int64](t, f.target, "SELECT min(id) FROM tags"); lowest <= 2_000_000_000 {
+			t.Errorf("new ID %d may be the key of a deleted job", lowest)
+		}
+		if len(notes) != 1 || !strings.Contains(notes[0], "counter of flakes on source 1 stands at 1152921504606846976") {
+			t.Errorf("notes: %q", notes)
+		}
+	})
+}
+
 func TestTimesAreReadInTheRightZone(t *testing.T) {
 	t.Parallel()
 	each(t, testdb.Servers, func(t *testing.T, target testdb.Target) {

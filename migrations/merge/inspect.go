@@ -28,6 +28,9 @@ func (r *run) inspect(ctx context.Context) error {
 }
 
 func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
+	if err := r.findTypedJSON(ctx, t); err != nil {
+		return err
+	}
 	var trial *trial
 	if len(t.Uniques)+len(t.Checks) > 0 {
 		trial = newTrial(r.control, t)
@@ -62,34 +65,36 @@ func (r *run) inspectTable(ctx context.Context, t *plan.Table) error {
 		}
 	}
 	if t.Shared {
-		if err := r.compareShared(ctx, t); err != nil {
-			return err
-		}
+		return r.compareShared(ctx, t)
 	}
-	return r.noteTypedJSON(ctx, t)
+	return nil
 }
 
-// noteTypedJSON reports the one thing that does not travel: MySQL can keep a date or a binary string inside a
-// JSON document under its own type, but prints it as a string, and no SQL puts it back.
-func (r *run) noteTypedJSON(ctx context.Context, t *plan.Table) error {
+// findTypedJSON marks the columns whose documents need the slower way of reading, and reports what even that loses.
+func (r *run) findTypedJSON(ctx context.Context, t *plan.Table) error {
 	for _, c := range t.Columns {
 		if c.Class != engine.JSON {
 			continue
 		}
-		var rows atomic.Int64
+		var typedRows, lostRows atomic.Int64
 		err := r.eachSource(ctx, func(ctx context.Context, s *source) error {
-			found, err := engine.Value[int64](ctx, s.Session, fmt.Sprintf(`SELECT count(*) FROM %s t
-				WHERE %[2]s REGEXP '"(-?[0-9]+[-:][0-9]|base64:type)' AND t.%[3]s <> CAST(%[2]s AS JSON)`,
-				t.Def.SQL, s.Read(c.Column), r.engine.Quote(c.Name)))
-			rows.Add(found)
+			typed, lost, err := engine.FindTypedJSON(ctx, s.Session, t.Def, c.Column)
+			if r.state.format == 1 { // the rows that are there already have strings
+				typed, lost = 0, typed
+			}
+			typedRows.Add(typed)
+			lostRows.Add(lost)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		if rows.Load() > 0 {
-			r.note("%s.%s: in up to %d rows, a date, time or binary value inside the JSON becomes a string with "+
-				"the same text, as it does in a dump", t.Name, c.Name, rows.Load())
+		if typedRows.Load() > 0 {
+			c.Class = engine.TypedJSON
+		}
+		if lostRows.Load() > 0 {
+			r.note("%s.%s: in up to %d rows, a typed value inside the JSON becomes a string with the same text, as it "+
+				"does in a dump", t.Name, c.Name, lostRows.Load())
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package merge
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strconv"
 	"time"
@@ -11,12 +10,6 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/merge/internal/spill"
 )
-
-// oldKey is the largest key of all, and where it is.
-type oldKey struct {
-	value int64
-	where string
-}
 
 // assignKeys makes the whole map, in temporary files. With the map at hand before anything is written, every
 // reference can be tested first, and the rows can go to the target in one pass, in any order.
@@ -30,10 +23,9 @@ func (r *run) assignKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	parts, err := r.layout.Decode(largest.value)
-	floor := parts.Time.Add(r.layout.Unit())
-	if err != nil || floor.After(r.state.began) {
-		return refuseLargeKey(largest, "no ID of today")
+	floor, err := r.floor(ctx, largest)
+	if err != nil {
+		return err
 	}
 	return r.eachSource(ctx, func(ctx context.Context, s *source) (err error) {
 		if s.file, err = spill.Create(r.options.TempDir); err != nil {
@@ -58,11 +50,6 @@ func (r *run) assignKeys(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-func refuseLargeKey(key oldKey, what string) error {
-	return refusef("new IDs must be above every old key, but %s has the key %d, and %s is; if that table's keys are "+
-		"unique already, name it with --keep-keys", key.where, key.value, what)
 }
 
 func describe(t *plan.Table) TableReport {
@@ -92,27 +79,6 @@ func (r *run) tally(table int, m *mint) {
 	if last, err := r.layout.LastID(m.last.Time); err == nil { // an empty table has none
 		r.state.lastID = max(r.state.lastID, last)
 	}
-}
-
-func (r *run) largestKey(ctx context.Context) (largest oldKey, err error) {
-	for _, s := range r.sources {
-		for _, t := range r.plan.Tables {
-			if t.Key == nil {
-				continue
-			}
-			// A key beyond int64 is listed as a problem later.
-			key, err := engine.Value[sql.NullInt64](ctx, s.Session, fmt.Sprintf(
-				"SELECT max(%[1]s) FROM %[2]s t WHERE %[1]s <= 9223372036854775807", s.Read(t.Key.Column), t.Def.SQL))
-			where := fmt.Sprintf("%s on source %d", t.Name, s.number)
-			if err != nil {
-				return largest, fmt.Errorf("read %s: %w", where, err)
-			}
-			if key.Int64 > largest.value {
-				largest = oldKey{key.Int64, where}
-			}
-		}
-	}
-	return largest, nil
 }
 
 // mapTable sorts a table's keys by time to give them their IDs, and then by old key for looking them up.

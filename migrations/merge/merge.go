@@ -67,6 +67,7 @@ type run struct {
 type source struct {
 	*engine.Session
 	number int // from 1
+	tables []*engine.Table
 	file   *spill.File
 	maps   map[*plan.Table]*spill.Index // from old key to new
 	rows   map[*plan.Table]int64        // the rows that it contributes

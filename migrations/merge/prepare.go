@@ -113,7 +113,8 @@ func (r *run) prepare(ctx context.Context) error {
 		if err := s.Snapshot(ctx); err != nil {
 			return err
 		}
-		catalogs[s.number-1], err = s.Tables(ctx)
+		s.tables, err = s.Tables(ctx)
+		catalogs[s.number-1] = s.tables
 		return err
 	})
 	if err != nil {
@@ -153,7 +154,7 @@ func (r *run) prepare(ctx context.Context) error {
 		}
 		return nil
 	}
-	r.state = state{planDigest: r.plan.Digest(), began: snapshot.Now}
+	r.state = state{format: format, planDigest: r.plan.Digest(), began: snapshot.Now}
 	if r.state.nodes, err = freeNodes(snapshot, len(r.sources)); err != nil {
 		return err
 	}

@@ -17,11 +17,13 @@ const (
 	// schemaVersion is the migration file that makes the map and the records of a merge.
 	schemaVersion = 3
 	// format is the version of those records, and of the rules by which a resumed merge makes the same IDs again.
-	format = 1
+	// In format 1, new IDs were not kept above the sources' counters, and typed values inside JSON became strings.
+	format = 2
 )
 
 // state is what the target records of a merge. With the sources, it determines every new ID.
 type state struct {
+	format     int
 	planDigest string
 	began      time.Time
 	lastID     int64
@@ -77,17 +79,17 @@ func readState(ctx context.Context, db querier, e dialect.Engine) (*state, error
 		return nil, refusef("the database lacks snowkey's tables for a merge; run snowkey init there")
 	}
 	s := &state{steps: map[step]int64{}}
-	var found, began int64
+	var began int64
 	err := db.QueryRowContext(ctx,
 		bind(e, "SELECT format, plan_digest, began_ms, last_id, finished FROM {merge_state}")).
-		Scan(&found, &s.planDigest, &began, &s.lastID, &s.finished)
+		Scan(&s.format, &s.planDigest, &began, &s.lastID, &s.finished)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("read the state of the merge: %w", err)
-	case found != format:
-		return nil, refusef("the merge was begun by a later snowkey, in format %d; use that release", found)
+	case s.format > format:
+		return nil, refusef("the merge was begun by a later snowkey, in format %d; use that release", s.format)
 	}
 	s.began = time.UnixMilli(began).UTC()
 
@@ -159,7 +161,7 @@ func (r *run) recordBeginning(ctx context.Context) error {
 		tx.change(ctx, "DELETE FROM "+table)
 	}
 	tx.change(ctx, "INSERT INTO {merge_state} (id, format, plan_digest, began_ms, last_id, finished) "+
-		"VALUES (1, ?, ?, ?, ?, false)", format, r.state.planDigest, r.state.began.UnixMilli(), r.state.lastID)
+		"VALUES (1, ?, ?, ?, ?, false)", r.state.format, r.state.planDigest, r.state.began.UnixMilli(), r.state.lastID)
 	for i, s := range r.sources {
 		tx.change(ctx, "INSERT INTO {merge_sources} (source, node, digest) VALUES (?, ?, ?)",
 			s.number, r.state.nodes[i], r.state.digests[i])

@@ -104,14 +104,39 @@ func TestMySQLValuesSurviveExactly(t *testing.T) {
 func TestNumbersInsideMySQLJSONSurvive(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testserver.MySQL, 1, "CREATE TABLE docs (id {key} PRIMARY KEY, doc JSON);", `
-		INSERT INTO docs (doc) VALUES (CAST(1.10 AS JSON)), (JSON_OBJECT('at', TIMESTAMP '2024-01-01 00:00:00')),
+		INSERT INTO docs (doc) VALUES (CAST(1.10 AS JSON)),
 			(JSON_OBJECT('it''s "<ü>"',
 				JSON_ARRAY(100.00, 2.0, 0.00000000000000000001, 123456789012345678901234567890)));
 		INSERT INTO docs (doc)
 		SELECT JSON_ARRAY(RAND(n) * POW(10, n % 60 - 30), RAND(n), n / 7, -POW(10, n % 40)) FROM `+numbers(500))
-	notes := f.merge(t, merge.Options{}).Notes
+	f.merge(t, merge.Options{})
 	f.agree(t, "SELECT doc FROM docs")
-	if len(notes) != 1 || !strings.Contains(notes[0], "docs.doc: in up to 1 rows, a date") {
+}
+
+func TestTypedValuesInsideMySQLJSONSurvive(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testserver.MySQL, 1, `CREATE TABLE docs (id {key} PRIMARY KEY, doc JSON, large JSON);
+		CREATE TABLE kinds (d DATE, at DATETIME(3), t TIME, v VARBINARY(99), b BLOB, m MEDIUMBLOB, l LONGBLOB,
+			flag BIT, bits BIT(64), fixed BINARY(1));`, `
+		SET sql_mode = 'ALLOW_INVALID_DATES';
+		INSERT INTO kinds VALUES ('2024-02-30', NOW(3), '-12:00', REPEAT(x'ff', 99), '', 'a', x'00', 1, ~0, 'a'),
+			('0000-00-00', '0000-00-00', 0, '', x'27', '', '', 0, 256, 'b');
+		INSERT INTO docs (doc) SELECT JSON_ARRAY(d, at, t, v, b, m, l, flag, bits) FROM kinds;
+		INSERT INTO docs (doc) SELECT CAST(CAST(doc AS CHAR) AS JSON) FROM docs;
+		INSERT INTO docs (doc) SELECT JSON_OBJECT('a', doc, 'a b."\\<', JSON_ARRAY(doc), 'é', doc, '', CURDATE())
+		FROM docs;
+		INSERT INTO docs (doc) VALUES (CAST(CURDATE() AS JSON)), ('"2024-01-01"'), (NULL), ('null');
+		INSERT INTO docs (large) VALUES (CONCAT('[', REPEAT('"2024-01-01", ', 200000), '1]'));
+		INSERT INTO docs (doc) SELECT JSON_ARRAY(fixed) FROM kinds LIMIT 1`)
+	notes := f.merge(t, merge.Options{}).Notes
+	f.agree(t, "SELECT CONCAT_WS(' ', doc, SHA2(large, 256)) FROM docs")
+	f.agree(t, `SELECT CONCAT(v, JSON_TYPE(v)) FROM docs, JSON_TABLE(
+		JSON_EXTRACT(JSON_ARRAY(doc), '$**[*]', '$**.*'), '$[*]' COLUMNS (v JSON PATH '$')) j
+		WHERE v IS NOT NULL AND v NOT LIKE '%type254%'`)
+	if len(notes) != 1 || !strings.Contains(notes[0], "docs.doc: in up to 1 rows, a typed value") {
 		t.Errorf("notes: %q", notes)
 	}
+
+	f.target.Must(t, "UPDATE docs SET doc = CAST(CAST(doc AS CHAR) AS JSON) WHERE JSON_TYPE(doc) = 'DATE'")
+	f.fails(t, merge.Options{}, merge.ErrCheckFailed, "differs between the target and the sources in doc")
 }

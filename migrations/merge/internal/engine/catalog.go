@@ -73,6 +73,7 @@ const (
 	Bytes     Class = "bytes"      // MySQL: travels as it is stored
 	Float     Class = "float"      // MySQL: prints with too few digits
 	JSON      Class = "json"       // MySQL: stored parsed
+	TypedJSON Class = "typed json" // MySQL: JSON that holds dates, times or binary values under their own types
 	Other     Class = "other"
 )
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"encoding/json"
 	"testing"
 	"unicode/utf8"
 )
@@ -47,4 +48,19 @@ func TestTheNamesInTheMapAreFrozen(t *testing.T) {
 			t.Errorf("%#v is stored as %s, want %s", name, got, want)
 		}
 	}
+}
+
+func FuzzJSONPathsAreRespelled(f *testing.F) {
+	f.Add("a b", `."\[0]`, []byte(`["$.a[1]", "$.\""]`))
+	f.Fuzz(func(t *testing.T, outer, inner string, junk []byte) {
+		parsePaths(junk)
+		if !utf8.ValidString(outer) || !utf8.ValidString(inner) {
+			return
+		}
+		path := memberPath(memberPath("$", outer)+"[3]", inner)
+		list, _ := json.Marshal([]string{path})
+		if got := parsePaths(list); !got[path] {
+			t.Fatalf("%s came back as %v", path, got)
+		}
+	})
 }

@@ -21,11 +21,11 @@ const mysqlSettings = `SET character_set_results = binary, time_zone = '+00:00',
 	wait_timeout = 2147483, net_write_timeout = 86400, `
 
 func (m *mysql) Configure(ctx context.Context) error {
-	noTimeout := "max_execution_time = 0"
+	own := "max_execution_time = 0, information_schema_stats_expiry = 0"
 	if m.s.Engine == dialect.MariaDB {
-		noTimeout = "max_statement_time = 0"
+		own = "max_statement_time = 0"
 	}
-	if err := m.s.Exec(ctx, "SET NAMES utf8mb4", mysqlSettings+noTimeout); err != nil {
+	if err := m.s.Exec(ctx, "SET NAMES utf8mb4", mysqlSettings+own); err != nil {
 		return err
 	}
 	database, err := Value[sql.NullString](ctx, m.s, "SELECT DATABASE()")
@@ -56,6 +56,8 @@ func (m *mysql) Read(c Column) string {
 		return column
 	case Float:
 		column = "CAST(" + column + " AS DOUBLE)"
+	case JSON, TypedJSON:
+		return readMySQLJSON(column, c.Class)
 	default:
 	}
 	// As text, which the driver leaves alone whatever the DSN says about times.
@@ -110,7 +112,7 @@ func (m *mysql) AppendRow(batch []byte, columns []Column, row Row) []byte {
 			batch = append(batch, field...)
 		case class == Text || class == Bytes:
 			batch = appendMySQLString(append(batch, "_binary"...), field)
-		case class == JSON:
+		case class == JSON || class == TypedJSON:
 			batch = appendMySQLJSON(batch, field)
 		default:
 			batch = appendMySQLString(batch, field)

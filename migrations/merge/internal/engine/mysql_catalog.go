@@ -42,6 +42,15 @@ func (m *mysql) Tables(ctx context.Context) ([]*Table, error) {
 	return slices.Collect(maps.Values(tables)), nil
 }
 
+func (m *mysql) Counted(ctx context.Context, t *Table, c Column) (int64, error) {
+	if !c.Counter {
+		return 0, nil
+	}
+	return Value[int64](ctx, m.s, `
+		SELECT LEAST(GREATEST(COALESCE(MAX(auto_increment), 0), 1) - 1, 9223372036854775807)
+		FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?`, t.Name.Table)
+}
+
 func (m *mysql) readColumns(ctx context.Context, tables mysqlTables) error {
 	switched, err := Rows(ctx, m.s, `
 		SELECT event_object_table FROM information_schema.triggers

@@ -13,40 +13,70 @@ import (
 // would become the double 1.1, and a double of many digits may come back one bit off.
 var fragileNumber = regexp.MustCompile(`\d[.e]\d|\de-|\d{19}`)
 
-// appendMySQLJSON appends a document, with each such number put in again from an SQL literal.
-func appendMySQLJSON(batch, document []byte) []byte {
-	var patches []byte
-	if fragileNumber.Match(document) {
+// readMySQLJSON returns an expression for a document's text. For [TypedJSON], a second line lists the paths of the
+// real strings that look like typed values. So the final check compares the types too.
+func readMySQLJSON(column string, class Class) string {
+	text := "CAST(" + column + " AS CHAR)"
+	if class == TypedJSON {
+		text = "CONCAT(" + text + `, '\n', ` + lookalikePaths(column) + ")"
+	}
+	// The server gives NULL for a text that is too long. This is no JSON, so the target refuses it.
+	return "IF(" + column + " IS NULL, NULL, COALESCE(" + text + ", 'longer than max_allowed_packet'))"
+}
+
+// appendMySQLJSON appends a document, with each value that its text would change put in again from SQL.
+func appendMySQLJSON(batch, field []byte) []byte {
+	document, lookalikes, typed := bytes.Cut(field, []byte("\n"))
+	var p patcher
+	if typed {
+		p.realStrings = parsePaths(lookalikes)
+	}
+	if typed || fragileNumber.Match(document) {
 		decoder := json.NewDecoder(bytes.NewReader(document))
 		decoder.UseNumber()
 		var value any
 		if decoder.Decode(&value) == nil { // otherwise the server objects, or the final check does
-			patches = appendPatches(nil, "$", value)
+			p.visit("$", value)
 		}
 	}
-	if patches == nil {
+	if p.arguments == nil {
 		return appendMySQLString(batch, document)
 	}
-	return append(append(appendMySQLString(append(batch, "JSON_REPLACE("...), document), patches...), ')')
+	return append(append(appendMySQLString(append(batch, "JSON_REPLACE("...), document), p.arguments...), ')')
 }
 
-func appendPatches(patches []byte, path string, value any) []byte {
+// patcher collects the arguments of JSON_REPLACE.
+type patcher struct {
+	arguments   []byte
+	realStrings map[string]bool // by path; nil if the document has no typed values
+}
+
+func (p *patcher) visit(path string, value any) {
+	var literal string
 	switch value := value.(type) {
 	case map[string]any:
 		for key, member := range value {
-			quoted, _ := json.Marshal(key) // a string cannot fail
-			patches = appendPatches(patches, path+"."+string(quoted), member)
+			p.visit(memberPath(path, key), member)
 		}
 	case []any:
 		for i, element := range value {
-			patches = appendPatches(patches, path+"["+strconv.Itoa(i)+"]", element)
+			p.visit(path+"["+strconv.Itoa(i)+"]", element)
 		}
 	case json.Number:
-		if literal := exactLiteral(value); literal != "" {
-			patches = append(append(appendMySQLString(append(patches, ','), []byte(path)), ','), literal...)
+		literal = exactLiteral(value)
+	case string:
+		if p.realStrings != nil && !p.realStrings[path] {
+			literal = typedLiteral(value)
 		}
 	}
-	return patches
+	if literal != "" {
+		p.arguments = append(append(appendMySQLString(append(p.arguments, ','), []byte(path)), ','), literal...)
+	}
+}
+
+func memberPath(path, key string) string {
+	quoted, _ := json.Marshal(key) // a string cannot fail
+	return path + "." + string(quoted)
 }
 
 // exactLiteral returns SQL for a number that MySQL's JSON parser might change, and "" for any other.

@@ -37,6 +37,14 @@ func (p *postgres) Tables(ctx context.Context) ([]*Table, error) {
 	return tables, err
 }
 
+func (p *postgres) Counted(ctx context.Context, _ *Table, c Column) (int64, error) {
+	if c.Sequence == "" {
+		return 0, nil
+	}
+	return Value[int64](ctx, p.s, `SELECT coalesce(CASE WHEN has_sequence_privilege($1::text, 'SELECT, USAGE')
+		THEN pg_sequence_last_value($1::text::regclass) END, 0)`, c.Sequence)
+}
+
 func (p *postgres) Obstacles(ctx context.Context, tables []*Table) ([]Obstacle, error) {
 	names := make([]string, len(tables))
 	for i, t := range tables {
