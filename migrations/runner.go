@@ -40,6 +40,7 @@ type runner struct {
 	detach   func(context.Context) error
 	paced    bool // the control table exists, and is to get the options on the next attach
 	caughtUp bool
+	look     func(context.Context) // at the replicas; nil if none is watched
 }
 
 func newRunner(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) (*runner, error) {
@@ -177,6 +178,9 @@ func (r *runner) SessionLock(ctx context.Context, conn *sql.Conn) (err error) {
 	if err := r.engine.SetPace(ctx, conn, r.manifest, pace); err != nil {
 		return errors.Join(err, r.SessionUnlock(context.WithoutCancel(ctx), conn))
 	}
+	if r.look != nil {
+		r.look(ctx) // so that no step begins before the control table knows of the replicas
+	}
 	return nil
 }
 
@@ -203,13 +207,12 @@ func (r *runner) watchReplicas(ctx context.Context) (stop func(), err error) {
 		return nil, errors.New("migrations: watching replicas needs a pool of at least two connections")
 	}
 	// An error on the primary is the runner's to meet and report.
-	look := func(ctx context.Context) { _ = watcher.WatchReplicas(ctx, r.db, r.options.Replicas, r.manifest) }
-	look(ctx)
+	r.look = func(ctx context.Context) { _ = watcher.WatchReplicas(ctx, r.db, r.options.Replicas, r.manifest) }
 	ctx, cancel := context.WithCancel(ctx)
 	var looking sync.WaitGroup
 	looking.Go(func() {
 		for pause.For(ctx, pollInterval) == nil {
-			look(ctx)
+			r.look(ctx)
 		}
 	})
 	return func() {

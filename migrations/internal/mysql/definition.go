@@ -11,11 +11,15 @@ type definition struct {
 	// attributes holds, for each integer column, all that follows its type.
 	attributes map[string]string
 	checks     []check
+	// plainKeys holds the indexes that are not unique, full-text or spatial, in their order.
+	plainKeys []plainKey
 	// unknown lists the clauses that a shadow might not keep.
 	unknown []string
 }
 
 type check struct{ name, clause string }
+
+type plainKey struct{ name, clause string }
 
 // keptOptions are the table options that CREATE TABLE LIKE is known to keep.
 var keptOptions = []string{
@@ -72,6 +76,9 @@ func (d *definition) addClause(source string, clause []token) {
 	case slices.ContainsFunc([]string{"CONSTRAINT", "PRIMARY", "UNIQUE", "KEY", "FULLTEXT", "SPATIAL"}, first.is):
 		if slices.ContainsFunc(clause, func(t token) bool { return t.is("OVERLAPS") }) {
 			d.unknown = append(d.unknown, "WITHOUT OVERLAPS")
+		}
+		if first.is("KEY") {
+			d.plainKeys = append(d.plainKeys, plainKey{clause[1].name(), strings.TrimSpace(source[first.start:])})
 		}
 	default:
 		d.unknown = append(d.unknown, strings.ToUpper(first.raw))

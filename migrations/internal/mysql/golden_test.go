@@ -26,6 +26,7 @@ func forum(product dialect.Engine) *catalog {
 		indexes: []index{
 			{name: "PRIMARY", unique: true, btree: true, inUse: true, parts: []indexPart{{column: "id"}}},
 			{name: "reply", btree: true, inUse: true, parts: []indexPart{{column: "reply_to"}}},
+			{name: "opening", btree: true, inUse: true, parts: []indexPart{{column: "body", prefix: 9}}},
 		},
 		foreignKeys: []foreignKey{{
 			name: "reply", child: "posts", parent: "posts", columns: []string{"reply_to"}, parentColumns: []string{"id"},
@@ -35,7 +36,10 @@ func forum(product dialect.Engine) *catalog {
 			name: "tidy", timing: "BEFORE", event: "INSERT", definer: "app@%", body: "SET NEW.body = TRIM(NEW.body)",
 			session: session{"STRICT_TRANS_TABLES", "utf8mb4", "utf8mb4_bin"},
 		}},
-		definition: definition{attributes: map[string]string{"id": "NOT NULL AUTO_INCREMENT", "reply_to": "DEFAULT NULL"}},
+		definition: definition{
+			attributes: map[string]string{"id": "NOT NULL AUTO_INCREMENT", "reply_to": "DEFAULT NULL"},
+			plainKeys:  []plainKey{{"reply", "KEY `reply` (`reply_to`)"}, {"opening", "KEY `opening` (`body`(9))"}},
+		},
 	}
 	return &catalog{product: product, tables: []*table{posts}, server: server{
 		grants: grants{"SUPER": true}, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),

@@ -3,6 +3,7 @@ package mysql_test
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,9 @@ func TestReplica(t *testing.T) {
 			m := write(t, db, allOnline)
 			writers := startWriters(t, db, 20*time.Millisecond)
 			m.up(t, db, migrations.Expand)
+			if !slices.Contains(m.shadowIndexes(t, db), "by_entry") {
+				t.Error("an index was left for a build that the replica would fall behind on")
+			}
 			replica.Must(t, "STOP REPLICA SQL_THREAD")
 			result := m.start(t, db, migrations.RunOptions{MaxLag: 5 * time.Second, Replicas: []*sql.DB{replica.DB}})
 			await(t, "the copy to wait", func() bool {

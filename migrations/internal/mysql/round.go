@@ -75,6 +75,11 @@ func (r *round) WorkTables() []string {
 	return append(shadows, r.own("gate"), r.own("open_gate"), r.own(progressTable))
 }
 
+// HasLateIndexes reports whether any shadow can do without an index during the copy.
+func (r *round) HasLateIndexes() bool {
+	return slices.ContainsFunc(r.Shadows, func(s *shadow) bool { return s.Late.First != "" })
+}
+
 // Checkpoint lists the columns that hold the last key copied.
 func (r *round) Checkpoint() []string {
 	widest := slices.MaxFunc(r.Shadows, func(a, b *shadow) int { return len(a.Cursor) - len(b.Cursor) })

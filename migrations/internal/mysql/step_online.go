@@ -24,6 +24,10 @@ func (r *round) expandStep() plan.Step {
 	if !r.first {
 		s.defineAsPlanned(r.tables, r.tables, false)
 	}
+	if r.HasLateIndexes() {
+		s.provide("Decides whether the shadows get their plain indexes after their rows, which is quicker.",
+			"may_index_late", "OUT late BIGINT", r.render("may_index_late", nil))
+	}
 	s.run("", "expand", r)
 	return plan.Step{
 		Phase: plan.Expand, Summary: "Create an empty shadow of each table, with BIGINT keys.",
@@ -48,6 +52,9 @@ func (r *round) copyStep() plan.Step {
 	s.add("", "SET @snowkey_differences = 0")
 	for _, g := range r.groups {
 		r.copyGroup(s, g)
+	}
+	if r.HasLateIndexes() {
+		s.run("Build any indexes that expand left out.", "build_indexes", r)
 	}
 	s.define("Not called here. It rewrites every row that differs, should verify find one.", "repair", "",
 		r.render("repair", r))

@@ -14,6 +14,8 @@ CREATE TABLE IF NOT EXISTS snowkey_ID_control (
     max_lag_ms     BIGINT       NOT NULL DEFAULT 10000,
     lock_timeout_s BIGINT       NOT NULL DEFAULT 1,
     lock_wait_ms   BIGINT       NOT NULL DEFAULT 300000,
+    -- Whether plain indexes are built after the rows are copied. NULL means if no replica is seen. Expand reads it.
+    late_indexes   BOOL,
     -- Batches wait until held_until. snowkey migrate up sets it while a replica's heartbeat is old. Times are UTC.
     heartbeat      DATETIME(6),
     held_until     DATETIME(6),

@@ -2,7 +2,7 @@
 {{define "expand"}}
 step: BEGIN
     DECLARE snowkey_since DATETIME(6);
-    DECLARE snowkey_found, snowkey_outline, snowkey_detail BIGINT;
+    DECLARE snowkey_found, snowkey_outline, snowkey_detail, snowkey_late BIGINT;
     {{template "restore checks"}};
     CALL snowkey_ID_enter({{.Expand}}, @@sql_mode);
     SELECT c.steps_done >= {{.Expand}} INTO snowkey_found FROM snowkey_ID_control AS c;
@@ -15,6 +15,9 @@ step: BEGIN
         {{template "refuse"}} 'down was interrupted; finish it first';
     END IF;
     CALL snowkey_ID_as_planned();
+    {{- if .HasLateIndexes}}
+    CALL snowkey_ID_may_index_late(snowkey_late);
+    {{- end}}
 
     -- Nothing writes to the shadows yet, so each attempt starts afresh.
     {{template "retry"}}
@@ -44,6 +47,11 @@ step: BEGIN
         {{- range .Alterations}}
         ALTER TABLE {{$shadow}}
             {{join . ",\n            "}};
+        {{- end}}
+        {{- if .Late.First}}
+        IF snowkey_late THEN
+            ALTER TABLE {{.Shadow}} {{join .Late.Drops ", "}};
+        END IF;
         {{- end}}
         {{- end}}
 

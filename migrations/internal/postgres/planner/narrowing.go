@@ -56,4 +56,3 @@ func (s *Scope) positionalFunctions(survey catalog.Survey) []string {
 	}
 	return names
 }
-

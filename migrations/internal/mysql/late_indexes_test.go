@@ -1,0 +1,78 @@
+package mysql_test
+
+import (
+	"database/sql"
+	"testing"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/migrations"
+)
+
+const indexed = `
+	CREATE TABLE teams (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(20), code INT, rank_ INT,
+		KEY early (rank_), KEY zeta (code, name), KEY ` + "`b, ``(`" + ` (name(5) DESC, id) COMMENT 'it''s\n\\ é',
+		UNIQUE KEY (code), KEY alpha (rank_, code) USING BTREE);
+	CREATE TABLE players (id INT PRIMARY KEY, team INT, code INT, coach INT, KEY (team), KEY (code), KEY (coach),
+		FOREIGN KEY (code) REFERENCES teams (code) ON DELETE CASCADE, FOREIGN KEY (team) REFERENCES teams (id),
+		FOREIGN KEY (coach) REFERENCES players (id));
+	INSERT INTO teams VALUES (1, 'a', 1, 1), (2, 'b', 2, 1);
+	INSERT INTO players VALUES (1, 1, 1, NULL), (2, 2, 2, 1);`
+
+// shadowIndexes lists the indexes of the shadows that are not unique.
+func (m migration) shadowIndexes(t *testing.T, db *testdb.DB) []string {
+	t.Helper()
+	return testdb.Column[string](t, db, `SELECT DISTINCT index_name FROM information_schema.statistics
+		WHERE table_schema = DATABASE() AND table_name REGEXP ? AND non_unique ORDER BY 1`, "^"+m.own("new"))
+}
+
+func TestIndexesThatAreBuiltLateComeBackTheSame(t *testing.T) {
+	t.Parallel()
+	each(t, indexed, func(t *testing.T, db *testdb.DB) {
+		hide := "ALTER TABLE teams ALTER INDEX alpha INVISIBLE"
+		if db.Engine == dialect.MariaDB {
+			hide = "ALTER TABLE teams ALTER INDEX alpha IGNORED"
+		}
+		db.Must(t, hide)
+		before, rows, m := definitions(t, db), contents(t, db), write(t, db, allOnline)
+		for _, late := range []bool{false, true} {
+			m.down(t, db)
+			m.up(t, db, migrations.Check)
+			db.Must(t, "UPDATE "+m.own("control")+" SET late_indexes = ?", late)
+			m.up(t, db, migrations.Expand)
+			want := []string{"alpha", "b, `(", "coach", "code", "early", "team", "zeta"}
+			if late { // a cascade may need code and zeta, and the order of indexes needs those before them
+				want = []string{"code", "early", "team", "zeta"}
+			}
+			same(t, "the indexes during the copy", want, m.shadowIndexes(t, db))
+		}
+		m.up(t, db, "")
+		wantOnlyWidened(t, before, definitions(t, db))
+		same(t, "the rows", rows, contents(t, db))
+		same(t, "the rows by a late index", 1,
+			testdb.Value[int](t, db, "SELECT COUNT(*) FROM players FORCE INDEX (coach) WHERE coach = 1"))
+	})
+}
+
+// A connected replica is in TestReplica.
+func TestIndexesAreLeftOutOnlyIfNoReplicaCanExist(t *testing.T) {
+	t.Parallel()
+	const script = "CREATE TABLE notes (id INT AUTO_INCREMENT PRIMARY KEY, n INT, KEY (n))"
+	for _, target := range testdb.MySQLFamily {
+		t.Run(string(target), func(t *testing.T) {
+			t.Parallel()
+			db, _ := testdb.Private(t, target, withBinaryLog) // a shared server may have replicas of its own
+			load(t, db, 0, script+"; SET GLOBAL log_bin_trust_function_creators = 1")
+			m := write(t, db, allOnline)
+			indexesWith := func(db *testdb.DB, replicas ...*sql.DB) []string {
+				must(t, <-m.start(t, db, migrations.RunOptions{To: migrations.Expand, Replicas: replicas}))
+				defer m.down(t, db)
+				return m.shadowIndexes(t, db)
+			}
+			same(t, "the indexes on a server that is alone", nil, indexesWith(db))
+			same(t, "the indexes when a replica is named", []string{"n"}, indexesWith(db, db.DB))
+			blind := db.NewUser(t, "GRANT ALL ON "+db.DSN.Database()+".* TO {user}")
+			same(t, "the indexes for an account that sees no replica", []string{"n"}, indexesWith(blind))
+		})
+	}
+}
