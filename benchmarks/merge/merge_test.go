@@ -9,15 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/snowkey-go/snowkey/benchmarks/internal/peak"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/ratio"
+	"github.com/snowkey-go/snowkey/benchmarks/internal/roomy"
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
 	"github.com/snowkey-go/snowkey/internal/testserver"
@@ -36,6 +36,8 @@ func BenchmarkMerge(b *testing.B) {
 		for _, shape := range shapes {
 			for _, rows := range slices.Sorted(maps.Keys(rounds)) {
 				b.Run(fmt.Sprintf("%s/%s/rows=%dM", target, shape.name, rows/1_000_000), func(b *testing.B) {
+					_, server := roomy.Server(b, target)
+					b.Setenv(target.Variable(), server.URL)
 					measure(b, command, shape.sources(b, target, rows), shape, rows, rounds[rows])
 				})
 			}
@@ -45,20 +47,14 @@ func BenchmarkMerge(b *testing.B) {
 
 func measure(b *testing.B, command string, sources []*testdb.DB, shape shape, rows, rounds int) {
 	b.Helper()
-	var peakBytes int64
+	var peakBytes float64
 	merge := func() time.Duration {
 		args := []string{"merge", "--into", shape.target(b, sources[0].Target).URL()}
 		for _, source := range sources {
 			args = append(args, "--from", source.URL())
 		}
 		cmd := exec.CommandContext(b.Context(), command, args...)
-		took := ratio.Timed(func() { run(b, cmd) })
-		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-		if runtime.GOOS != "darwin" {
-			peak *= 1024
-		}
-		peakBytes = max(peakBytes, peak)
-		return took
+		return ratio.Timed(func() { peakBytes = max(peakBytes, peak.Run(b, cmd)) })
 	}
 	// The sources' keys collide, so each is restored into a database of its own.
 	dumpAndRestore := func() (took time.Duration) {
@@ -72,7 +68,7 @@ func measure(b *testing.B, command string, sources []*testdb.DB, shape shape, ro
 	b.ReportMetric(timings[0].Over(timings[1]), "x-dump+restore")
 	b.ReportMetric(timings[0].Median().Seconds()*1e6/float64(rows), "s/Mrows")
 	b.ReportMetric(timings[1].Median().Seconds()*1e6/float64(rows), "peer-s/Mrows")
-	b.ReportMetric(float64(peakBytes)/1e6, "peak-MB")
+	b.ReportMetric(peakBytes/1e6, "peak-MB")
 }
 
 func copyByDump(b *testing.B, from, to *testdb.DB) time.Duration {

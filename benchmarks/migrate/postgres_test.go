@@ -6,12 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
+	"github.com/snowkey-go/snowkey/benchmarks/internal/peak"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/ratio"
+	"github.com/snowkey-go/snowkey/benchmarks/internal/roomy"
 	"github.com/snowkey-go/snowkey/internal/testdb"
 	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations/schema"
@@ -67,16 +67,18 @@ func BenchmarkTenMillionRows(b *testing.B) {
 		b.Skip("set SNOWKEY_BENCH_LARGE=1")
 	}
 	s := newBench(b)
-	small := s.timed(1_000_000, s.snowkey)()
-	smallMiB := s.peakMiB
+	small := s.timed(1_000_000, s.snowkey)
+	before := small()
 	large := s.compare(10_000_000, 1)
-	b.ReportMetric(large.Seconds()/small.Seconds(), "x-time-at-1M")
-	b.ReportMetric(s.peakMiB/smallMiB, "x-memory-at-1M")
+	largeMiB := s.peakMiB
+	b.ReportMetric(large.Seconds()/((before+small())/2).Seconds()/10, "x-time/row")
+	b.ReportMetric(largeMiB/s.peakMiB, "x-memory-at-1M")
 }
 
 func newBench(b *testing.B) *bench {
 	b.Helper()
-	s := &bench{B: b, db: testdb.New(b, testserver.Postgres18), command: filepath.Join(b.TempDir(), "snowkey")}
+	db, _ := roomy.Server(b, testserver.Postgres18)
+	s := &bench{B: b, db: db, command: filepath.Join(b.TempDir(), "snowkey")}
 	if err := schema.Install(b.Context(), s.db.DB, schema.NodeRange(0, 7)); err != nil {
 		b.Fatal(err)
 	}
@@ -127,29 +129,7 @@ func (s *bench) snowkey() {
 	s.run(exec.CommandContext(s.Context(), s.command, "migrate", "plan", "--dsn", s.db.URL(), "--table", "orders",
 		"--strategy", "online", "--allow", "all", "--out", dir))
 	up := exec.CommandContext(s.Context(), s.command, "migrate", "up", "--dsn", s.db.URL(), "--dir", dir)
-	up.Stderr = &memoryWatch{up, s}
-	s.peakMiB = 0
-	if err := up.Run(); err != nil {
-		s.Fatal(err)
-	}
-}
-
-// memoryWatch notes the command's peak memory whenever it reports progress. The peak that wait reports would
-// include this process's own, from before the exec.
-type memoryWatch struct {
-	cmd *exec.Cmd
-	*bench
-}
-
-var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-func (w *memoryWatch) Write(text []byte) (int, error) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.cmd.Process.Pid)) // only Linux has it
-	if match := peakLine.FindSubmatch(status); match != nil {
-		kib, _ := strconv.ParseFloat(string(match[1]), 64)
-		w.peakMiB = kib / 1024
-	}
-	return len(text), nil
+	s.peakMiB = peak.Run(s.B, up) / (1 << 20)
 }
 
 func (s *bench) run(cmd *exec.Cmd) {

@@ -7,11 +7,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/snowkey-go/snowkey/benchmarks/internal/peak"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/ratio"
+	"github.com/snowkey-go/snowkey/benchmarks/internal/roomy"
 	"github.com/snowkey-go/snowkey/internal/testdb"
 	"github.com/snowkey-go/snowkey/internal/testserver"
 )
@@ -34,13 +35,7 @@ func each(b *testing.B, run func(bench)) {
 	mustRun(b, exec.CommandContext(b.Context(), "go", "build", "-C", "../..", "-o", snowkey, "./cmd/snowkey"))
 	for _, target := range testdb.MySQLFamily {
 		b.Run(string(target), func(b *testing.B) {
-			redo := "innodb-redo-log-capacity=1G"
-			if target == testserver.MariaDB {
-				redo = "innodb-log-file-size=1G"
-			}
-			db, server := testdb.Private(b, target, testserver.Options{
-				Durable: true, Settings: []string{"log-bin=binlog", "binlog-format=ROW", "innodb-buffer-pool-size=3G", redo},
-			})
+			db, server := roomy.Server(b, target, "log-bin=binlog", "binlog-format=ROW")
 			mustRun(b, exec.CommandContext(b.Context(), snowkey, "init", "--dsn", db.URL(), "--nodes", "0-15"))
 			run(bench{b, db, server, snowkey})
 			b.ReportMetric(0, "ns/op")
@@ -89,17 +84,17 @@ func (b bench) checkWidened(rows int) {
 }
 
 // migrate times the two commands from start to end, and returns the peak memory of the second in MiB.
-func (b bench) migrate(rows int) (took time.Duration, peakMiB float64) {
+func (b bench) migrate(rows int, upFlags ...string) (took time.Duration, peakMiB float64) {
 	b.load(rows)
 	dir := b.TempDir()
-	up := exec.CommandContext(b.Context(), b.snowkey, "migrate", "up", "--dsn", b.db.URL(), "--dir", dir)
+	up := append([]string{"migrate", "up", "--dsn", b.db.URL(), "--dir", dir}, upFlags...)
 	took = ratio.Timed(func() {
 		mustRun(b.B, exec.CommandContext(b.Context(), b.snowkey, "migrate", "plan", "--dsn", b.db.URL(),
 			"--table", "orders", "--out", dir, "--strategy", "online", "--allow", "all"))
-		mustRun(b.B, up)
+		peakMiB = peak.Run(b.B, exec.CommandContext(b.Context(), b.snowkey, up...)) / (1 << 20)
 	})
 	b.checkWidened(rows)
-	return took, float64(up.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	return took, peakMiB
 }
 
 const widen = "MODIFY id BIGINT NOT NULL AUTO_INCREMENT"
@@ -129,10 +124,14 @@ func BenchmarkMillionRows(b *testing.B) {
 	each(b, func(b bench) {
 		timings := ratio.Measure(rounds,
 			func() time.Duration { took, _ := b.migrate(million); return took },
-			func() time.Duration { return b.percona(toolkit) })
+			func() time.Duration { return b.percona(toolkit) },
+			// Naming a replica keeps the indexes in place during the copy. The server stands in for one that never lags.
+			func() time.Duration { took, _ := b.migrate(million, "--replica", b.db.URL()); return took })
 		b.ReportMetric(timings[0].Median().Seconds(), "snowkey-s")
 		b.ReportMetric(timings[1].Median().Seconds(), "pt-osc-s")
 		b.ReportMetric(timings[0].Over(timings[1]), "x-pt-osc")
+		b.ReportMetric(timings[2].Median().Seconds(), "with-replica-s")
+		b.ReportMetric(timings[2].Over(timings[1]), "with-replica-x-pt-osc")
 	})
 }
 
@@ -142,8 +141,10 @@ func BenchmarkTenMillionRows(b *testing.B) {
 		b.Skip("set SNOWKEY_BENCH_LARGE=1")
 	}
 	each(b, func(b bench) {
-		small, smallPeak := b.migrate(million)
+		before, smallPeak := b.migrate(million)
 		large, largePeak := b.migrate(10 * million)
+		after, _ := b.migrate(million)
+		small := (before + after) / 2
 		b.ReportMetric(large.Seconds(), "snowkey-s")
 		b.ReportMetric(large.Seconds()/small.Seconds()/10, "x-time/row")
 		b.ReportMetric(smallPeak, "MiB-at-1M")
