@@ -125,7 +125,7 @@ func (r *runner) idleState(ctx context.Context) (engine.State, error) {
 		case err != nil || !state.Running:
 			return state, publicError(err)
 		case time.Now().After(deadline):
-			return state, r.explain(ErrBusy)
+			return state, r.explain(ErrBusy, "")
 		case pause.For(ctx, pollInterval) != nil:
 			return state, ctx.Err()
 		}

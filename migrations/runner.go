@@ -102,11 +102,15 @@ func (r *runner) retry(ctx context.Context, run func(*goose.Provider) error) err
 				interruptions--
 				continue
 			}
-			return cmp.Or(ctx.Err(), r.explain(err))
+			return cmp.Or(ctx.Err(), r.explain(err, ""))
+		}
+		if failure == engine.Fatal {
+			state, _ := r.engine.State(ctx, r.db, r.manifest) // the server's message may not say which table
+			return r.explain(err, state.Object)
 		}
 		mayPass := failure == engine.Contention || failure == engine.Disconnected
 		if !mayPass || interruptions == maxInterruptions || !r.awaitServer(ctx) {
-			return cmp.Or(ctx.Err(), r.explain(err))
+			return cmp.Or(ctx.Err(), r.explain(err, ""))
 		}
 	}
 }
@@ -133,10 +137,14 @@ func (r *runner) awaitServer(ctx context.Context) bool {
 	return false
 }
 
-func (r *runner) explain(err error) error {
+// explain puts the phase, and any object that it was working on, before the server's message.
+func (r *runner) explain(err error, object string) error {
 	failure, message := r.engine.Classify(err)
 	if partial, ok := errors.AsType[*goose.PartialError](err); ok {
 		_, message = r.engine.Classify(partial.Err)
+		if object != "" {
+			message = object + ": " + message
+		}
 		message = fmt.Sprintf("%s: %s", r.manifest.Phases[partial.Failed.Source.Version-1], message)
 	}
 	switch {

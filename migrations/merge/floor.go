@@ -52,6 +52,7 @@ func (r *run) floor(ctx context.Context, largest oldKey) (time.Time, error) {
 	if r.state.format == 1 {
 		return floor, nil
 	}
+	const risk = "the key of a deleted row could be that of a new one"
 	for _, s := range r.sources {
 		for _, t := range r.plan.Tables {
 			if t.Key == nil {
@@ -63,13 +64,15 @@ func (r *run) floor(ctx context.Context, largest oldKey) (time.Time, error) {
 			if err != nil {
 				return floor, fmt.Errorf("read the counter of %s on source %d: %w", t.Name, s.number, err)
 			}
-			switch above, ok := r.tickAbove(counted); {
+			switch above, ok := r.tickAbove(counted.Int64); {
+			case !counted.Valid:
+				r.note("the account of source %d may not read the counter of %s; %s", s.number, t.Name, risk)
 			case ok && !above.After(floor):
 			case ok && above.Sub(r.layout.Epoch()) <= floorSlack:
 				floor = above
 			default:
-				r.note("the counter of %s on source %d stands at %d, too high for new IDs to stay above it; the key of "+
-					"a deleted row could be that of a new one", t.Name, s.number, counted)
+				r.note("the counter of %s on source %d stands at %d, too high for new IDs to stay above it; %s",
+					t.Name, s.number, counted.Int64, risk)
 			}
 		}
 	}

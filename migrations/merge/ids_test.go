@@ -78,6 +78,14 @@ func TestNewIDsAreAboveTheKeysOfDeletedRows(t *testing.T) {
 		}
 		f.countTo(t, "jobs", 2_000_000_000)
 		f.countTo(t, "flakes", 1<<60)
+		if f.postgres() {
+			reader := f.sources[1].NewUser(t, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO {user}")
+			limited := fleet{sources: []*testdb.DB{reader}, target: f.target}
+			if notes := limited.merge(t, merge.Options{DryRun: true}).Notes; len(notes) != 3 ||
+				!strings.Contains(notes[0], "may not read the counter of flakes") {
+				t.Errorf("notes: %q", notes)
+			}
+		}
 		notes := f.merge(t, merge.Options{}).Notes
 		if lowest := testdb.Value[int64](t, f.target, "SELECT min(id) FROM tags"); lowest <= 2_000_000_000 {
 			t.Errorf("new ID %d may be the key of a deleted job", lowest)

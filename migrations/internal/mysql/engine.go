@@ -84,6 +84,8 @@ func (Engine) Classify(err error) (engine.Failure, string) {
 		return engine.Contention, message
 	case errReconnected, 1053, 1927, 4031: // shutdown, killed, idle
 		return engine.Disconnected, message
+	case 1264, 1265, 1292, 1365, 1366, 1406, 3819, 4025: // a row that got in without strict mode, or without its checks
+		return engine.Fatal, message + "; mend that row, and run up again"
 	case 0:
 		if lostConnection(err) {
 			return engine.Disconnected, message

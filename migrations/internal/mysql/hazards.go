@@ -203,10 +203,12 @@ func (s *scope) notes() []string {
 	}
 	if len(s.rounds) > 0 {
 		notes = append(notes, "run no DDL or TRUNCATE on these tables until the migration is complete or undone")
+		awaited := "verify waits only for those that have no other default database"
 		if !s.catalog.server.grants["PROCESS"] {
-			notes = append(notes, "without PROCESS this account cannot wait for dumps and other transactions that are "+
-				"older than the copy; end them before the swap, or they may miss rows")
+			awaited = "without PROCESS, this account cannot wait for them"
 		}
+		notes = append(notes, "end dumps and other snapshots that are older than the copy before the swap, or they may "+
+			"miss rows; "+awaited)
 	}
 	if server := s.catalog.server; len(s.switched) > 0 {
 		notes = append(notes, "the switch's triggers run as the account that runs the migration; keep that account")

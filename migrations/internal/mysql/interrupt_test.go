@@ -164,7 +164,7 @@ func TestCopyStopsWhenStockGooseIsKilled(t *testing.T) {
 		db.Must(t, "UPDATE "+m.own("control")+" SET held_until = UTC_TIMESTAMP() + INTERVAL 1 DAY")
 		goose := m.goose(t, db.DSN, "up")
 		must(t, goose.Start())
-		await(t, "the first batch", func() bool { return m.status(t, db).Progress.Object != "" })
+		await(t, "the first batch", func() bool { return m.status(t, db).Progress.Done > 0 })
 		if !m.status(t, db).Running {
 			t.Error("status does not see the stock command")
 		}

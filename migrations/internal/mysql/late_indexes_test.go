@@ -2,7 +2,9 @@ package mysql_test
 
 import (
 	"database/sql"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
@@ -16,6 +18,7 @@ const indexed = `
 	CREATE TABLE players (id INT PRIMARY KEY, team INT, code INT, coach INT, KEY (team), KEY (code), KEY (coach),
 		FOREIGN KEY (code) REFERENCES teams (code) ON DELETE CASCADE, FOREIGN KEY (team) REFERENCES teams (id),
 		FOREIGN KEY (coach) REFERENCES players (id));
+	CREATE TABLE seats (hall INT, id INT AUTO_INCREMENT, PRIMARY KEY (hall, id), KEY counter (id));
 	INSERT INTO teams VALUES (1, 'a', 1, 1), (2, 'b', 2, 1);
 	INSERT INTO players VALUES (1, 1, 1, NULL), (2, 2, 2, 1);`
 
@@ -40,9 +43,9 @@ func TestIndexesThatAreBuiltLateComeBackTheSame(t *testing.T) {
 			m.up(t, db, migrations.Check)
 			db.Must(t, "UPDATE "+m.own("control")+" SET late_indexes = ?", late)
 			m.up(t, db, migrations.Expand)
-			want := []string{"alpha", "b, `(", "coach", "code", "early", "team", "zeta"}
+			want := []string{"alpha", "b, `(", "coach", "code", "counter", "early", "team", "zeta"}
 			if late { // a cascade may need code and zeta, and the order of indexes needs those before them
-				want = []string{"code", "early", "team", "zeta"}
+				want = []string{"code", "counter", "early", "team", "zeta"}
 			}
 			same(t, "the indexes during the copy", want, m.shadowIndexes(t, db))
 		}
@@ -64,15 +67,42 @@ func TestIndexesAreLeftOutOnlyIfNoReplicaCanExist(t *testing.T) {
 			db, _ := testdb.Private(t, target, withBinaryLog) // a shared server may have replicas of its own
 			load(t, db, 0, script+"; SET GLOBAL log_bin_trust_function_creators = 1")
 			m := write(t, db, allOnline)
-			indexesWith := func(db *testdb.DB, replicas ...*sql.DB) []string {
-				must(t, <-m.start(t, db, migrations.RunOptions{To: migrations.Expand, Replicas: replicas}))
+			indexesWith := func(db *testdb.DB, pause time.Duration, replicas ...*sql.DB) []string {
+				must(t, <-m.start(t, db, migrations.RunOptions{To: migrations.Expand, Pause: pause, Replicas: replicas}))
 				defer m.down(t, db)
 				return m.shadowIndexes(t, db)
 			}
-			same(t, "the indexes on a server that is alone", nil, indexesWith(db))
-			same(t, "the indexes when a replica is named", []string{"n"}, indexesWith(db, db.DB))
+			same(t, "the indexes on a server that is alone", nil, indexesWith(db, 0))
+			same(t, "the indexes when the copy is to pause", []string{"n"}, indexesWith(db, time.Millisecond))
+			same(t, "the indexes when a replica is named", []string{"n"}, indexesWith(db, 0, db.DB))
 			blind := db.NewUser(t, "GRANT ALL ON "+db.DSN.Database()+".* TO {user}")
-			same(t, "the indexes for an account that sees no replica", []string{"n"}, indexesWith(blind))
+			same(t, "the indexes for an account that sees no replica", []string{"n"}, indexesWith(blind, 0))
 		})
 	}
+}
+
+func TestAnIndexBuildWaitsForItsLock(t *testing.T) {
+	t.Parallel()
+	each(t, indexed, func(t *testing.T, db *testdb.DB) {
+		before, m := definitions(t, db), write(t, db, allOnline)
+		m.up(t, db, migrations.Check)
+		db.Must(t, "UPDATE "+m.own("control")+" SET late_indexes = TRUE")
+		m.up(t, db, migrations.Expand)
+		long := begin(t, db, "SELECT * FROM "+m.shadow(t, db, "teams"))
+		result := m.start(t, db, migrations.RunOptions{})
+		await(t, "the build to wait", func() bool { return strings.Contains(m.status(t, db).Progress.Waiting, "lock") })
+
+		// A build that lost its lock only at the end starts the wait afresh, but not for ever.
+		session := db.As(t, db.DSN)
+		session.SetMaxOpenConns(1)
+		failed := "CALL " + m.own("build_failed") + "(NOW() - INTERVAL 1 DAY, @since, @lost)"
+		session.Must(t, "SET lock_wait_timeout = 1, @since = NOW() - INTERVAL 1 DAY, @lost = 1")
+		session.Must(t, failed)
+		_, err := session.ExecContext(t.Context(), failed)
+		wantError(t, err, "at the end of 3 index builds")
+
+		must(t, long.Commit())
+		must(t, <-result)
+		wantOnlyWidened(t, before, definitions(t, db))
+	})
 }

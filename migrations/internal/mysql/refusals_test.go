@@ -207,9 +207,24 @@ func TestARowThatStrictModeRejectsStopsTheCopyByName(t *testing.T) {
 	each(t, `CREATE TABLE notes (id INT AUTO_INCREMENT PRIMARY KEY, body TEXT, head VARCHAR(2) AS (body) STORED);
 		SET sql_mode = ''; INSERT INTO notes (body) VALUES ('long')`, func(t *testing.T, db *testdb.DB) {
 		m := write(t, db, allOnline)
-		wantError(t, m.try(t, db, ""), "copy: mend notes, and run up again: ", "'head'")
+		wantError(t, m.try(t, db, ""), "copy: notes: ", "'head'", "mend that row")
 		db.Must(t, "UPDATE notes SET body = 'ok'")
 		m.up(t, db, "")
 		same(t, "the head", "ok", testdb.Value[string](t, db, "SELECT head FROM notes"))
+	})
+}
+
+// A handler for an error's number catches a note of that number too, and rounding gives note 1265.
+func TestANoteDoesNotStopTheCopy(t *testing.T) {
+	t.Parallel()
+	each(t, `CREATE TABLE sales (id INT AUTO_INCREMENT PRIMARY KEY, price DECIMAL(10, 2),
+			tax DECIMAL(10, 2) AS (price * 0.075) STORED);
+		INSERT INTO sales (price) VALUES (9.99)`, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		m.up(t, db, migrations.Copy)
+		db.Script(t, "UPDATE sales SET price = 19.99; INSERT INTO sales (price) VALUES (0.99)")
+		rows := contents(t, db)
+		m.up(t, db, "")
+		same(t, "the rows", rows, contents(t, db))
 	})
 }

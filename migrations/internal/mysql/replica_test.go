@@ -56,7 +56,7 @@ func TestReplica(t *testing.T) {
 			result := m.start(t, db, migrations.RunOptions{MaxLag: 5 * time.Second, Replicas: []*sql.DB{replica.DB}})
 			await(t, "the copy to wait", func() bool {
 				progress := m.status(t, db).Progress
-				return progress.Object != "" && strings.Contains(progress.Waiting, "replica 1")
+				return progress.Done > 0 && strings.Contains(progress.Waiting, "replica 1")
 			})
 			held := m.status(t, db).Progress
 			for range 5 {

@@ -77,7 +77,7 @@ func (r *round) WorkTables() []string {
 
 // HasLateIndexes reports whether any shadow can do without an index during the copy.
 func (r *round) HasLateIndexes() bool {
-	return slices.ContainsFunc(r.Shadows, func(s *shadow) bool { return s.Late.First != "" })
+	return slices.ContainsFunc(r.Shadows, func(s *shadow) bool { return len(s.Late) > 0 })
 }
 
 // Checkpoint lists the columns that hold the last key copied.

@@ -26,7 +26,7 @@ type shadow struct {
 	descending  bool
 
 	Alterations      [][]string // the clauses of each ALTER TABLE that the empty shadow needs
-	Late             lateIndexes
+	Late             []lateIndex
 	LooseKeys        []string
 	Tighten, Restore rekeying
 	Parents          []parentCheck
@@ -68,7 +68,7 @@ func (b *builder) newShadow(t *table, number int) *shadow {
 		}
 		s.Cursor = append(s.Cursor, cursorColumn{i + 1, quote(c.name), variableType})
 	}
-	s.Histograms, s.Late = t.histogramStatements(s.Shadow), b.planLateIndexes(t)
+	s.Histograms, s.Late = t.histogramStatements(s.Shadow), b.lateIndexes(t)
 	return s
 }
 

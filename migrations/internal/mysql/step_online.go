@@ -54,6 +54,8 @@ func (r *round) copyStep() plan.Step {
 		r.copyGroup(s, g)
 	}
 	if r.HasLateIndexes() {
+		s.provide("Rests after a build has timed out on a lock, or gives up.", "build_failed",
+			"began DATETIME(6), INOUT since DATETIME(6), INOUT lost BIGINT", r.render("build_failed", nil))
 		s.run("Build any indexes that expand left out.", "build_indexes", r)
 	}
 	s.define("Not called here. It rewrites every row that differs, should verify find one.", "repair", "",

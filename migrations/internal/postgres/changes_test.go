@@ -123,3 +123,13 @@ func TestTheCopyStopsAtARowThatItWouldChangeOrFailOn(t *testing.T) {
 			})
 	}
 }
+
+func TestOldRowsAreTestedUnderTheSessionsOwnSettings(t *testing.T) {
+	eachSite(t, `SET TimeZone = 'America/New_York';
+		CREATE TABLE t (id serial PRIMARY KEY, at timestamptz, day date, CHECK (at::date = day));
+		INSERT INTO t (at, day) VALUES ('2024-01-01 23:00', '2024-01-01')`, func(t *testing.T, s site) {
+		db := s.As(t, s.DSN.WithParam("TimeZone", "America/New_York"))
+		write(t, db, everythingOnline).up(t, db, "")
+		wantSnowflake(t, db, "INSERT INTO t DEFAULT VALUES RETURNING id")
+	})
+}

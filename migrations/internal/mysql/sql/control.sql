@@ -25,9 +25,6 @@ CREATE TABLE IF NOT EXISTS snowkey_ID_control (
 
 {{define "refuse"}}SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45001, MESSAGE_TEXT ={{end}}
 
-{{/* The errors of a row that was let in without strict mode or without its checks. */}}
-{{define "unfit row"}}1264, 1265, 1292, 1366, 1406, {{if mariadb}}4025{{else}}3819{{end}}{{end}}
-
 {{define "count tables"}}FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name{{end}}
 
 {{define "lock"}}

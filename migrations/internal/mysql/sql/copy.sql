@@ -38,19 +38,11 @@ walk: BEGIN
     DECLARE size BIGINT DEFAULT 500;
     DECLARE skip, found BIGINT;
     DECLARE began, snowkey_since DATETIME(6);
-    DECLARE message TEXT CHARACTER SET utf8mb3;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR 1452 BEGIN
         ROLLBACK;
         {{template "refuse"}}
             {{literal (print .Brief " has rows whose parent is missing; mend or delete them, and run up again")}};
-    END;
-    DECLARE EXIT HANDLER FOR {{template "unfit row"}}, 1365 BEGIN
-        GET DIAGNOSTICS CONDITION 1 message = MESSAGE_TEXT;
-        ROLLBACK;
-        SET SESSION foreign_key_checks = 1;
-        SET message = LEFT(CONCAT({{literal (print "mend " .Brief ", and run up again: ")}}, message), 128);
-        RESIGNAL SET MESSAGE_TEXT = message;
     END;
     {{template "restore checks"}};
 
@@ -60,6 +52,7 @@ walk: BEGIN
         IF task = 'copy' AND found THEN
             LEAVE walk;
         END IF;
+        UPDATE snowkey_ID_control AS c SET c.object = {{literal .Name}} WHERE c.id = 1;
     END IF;
     SELECT {{.CursorOf "e"}} INTO {{.Variables "from"}} FROM (
         (SELECT {{.CursorOf "o"}} FROM {{.Original}} AS o {{.Hint}} ORDER BY {{.Order "o" false}} LIMIT 1) UNION ALL
@@ -151,8 +144,7 @@ walk: BEGIN
                 SELECT 0 AS paused;
             ELSE
                 UPDATE snowkey_ID_control AS c
-                SET c.object = {{literal .Name}}, c.rows_done = c.rows_done + size * (task <> 'repair' AND NOT found),
-                    c.waiting_for = ''
+                SET c.rows_done = c.rows_done + size * (task <> 'repair' AND NOT found), c.waiting_for = ''
                 WHERE c.id = 1;
                 COMMIT;
                 CALL snowkey_ID_pace(began, size);

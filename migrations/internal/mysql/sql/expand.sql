@@ -48,9 +48,9 @@ step: BEGIN
         ALTER TABLE {{$shadow}}
             {{join . ",\n            "}};
         {{- end}}
-        {{- if .Late.First}}
+        {{- if .Late}}
         IF snowkey_late THEN
-            ALTER TABLE {{.Shadow}} {{join .Late.Drops ", "}};
+            ALTER TABLE {{.Shadow}} {{range $i, $x := .Late}}{{if $i}}, {{end}}DROP INDEX {{.Quoted}}{{end}};
         END IF;
         {{- end}}
         {{- end}}

@@ -1,11 +1,13 @@
 {{/*
 A replica would repeat an index's build as one statement, and fall behind by all of its length. A cluster may stop
-for as long. So by default the indexes are left out only where nothing can be seen to follow this server.
+for as long, and no pause can slow it. So by default the indexes are left out only where nothing can be seen to follow
+this server, and no pause was asked for.
 */}}
 {{define "may_index_late"}}
 BEGIN
     DECLARE EXIT HANDLER FOR SQLEXCEPTION SET late = FALSE;
-    SELECT COALESCE(c.late_indexes, IF(c.heartbeat IS NOT NULL, FALSE, NULL)) INTO late FROM snowkey_ID_control AS c;
+    SELECT COALESCE(c.late_indexes, IF(c.heartbeat IS NULL AND c.pause_ms = 0, NULL, FALSE)) INTO late
+    FROM snowkey_ID_control AS c;
     IF late IS NULL THEN
         -- This fails without PROCESS, where the next query would merely see nobody.
         SELECT COUNT(*) INTO late FROM information_schema.innodb_metrics WHERE name = '';
@@ -15,26 +17,43 @@ BEGIN
 END
 {{end}}
 
+{{/* A build needs its table to itself for an instant at each end. If it cannot have that at the last, it is lost. */}}
 {{define "build_indexes"}}
 BEGIN
-    DECLARE snowkey_since DATETIME(6);
-    DECLARE found BIGINT;
+    DECLARE snowkey_since, began DATETIME(6);
+    DECLARE found, lost BIGINT;
     DECLARE EXIT HANDLER FOR 1799 {{template "refuse"}}
         'too much was written while an index was built; raise innodb_online_alter_log_max_size, and run up again';
     CALL snowkey_ID_enter({{.Copy}}, @@sql_mode);
-    {{- range .Shadows}}{{if .Late.First}}
-    {{template "retry"}}
-        SELECT COUNT(*) INTO found FROM information_schema.statistics
-        WHERE table_schema = DATABASE() AND table_name = '{{.Shadow}}' AND index_name = {{literal .Late.First}};
+    {{- range $shadow := .Shadows}}{{range .Late}}
+
+    SET snowkey_since = NOW(6), lost = 0;
+    retry: LOOP BEGIN
+        DECLARE EXIT HANDLER FOR 1205, 1213 CALL snowkey_ID_build_failed(began, snowkey_since, lost);
+        SELECT COUNT(*), NOW(6) INTO found, began FROM information_schema.statistics
+        WHERE table_schema = DATABASE() AND table_name = '{{$shadow.Shadow}}'
+            AND CAST(index_name AS BINARY) = CAST({{literal .Name}} AS BINARY);
         IF NOT found THEN
-            UPDATE snowkey_ID_control SET object = {{literal .Name}}, waiting_for = 'its indexes to be built'
+            UPDATE snowkey_ID_control SET object = {{literal $shadow.Name}}, waiting_for = 'an index to be built'
             WHERE id = 1;
-            ALTER TABLE {{.Shadow}}
-                {{join .Late.Adds ",\n                "}},
-                ALGORITHM = INPLACE, LOCK = NONE;
+            ALTER TABLE {{$shadow.Shadow}} ADD {{.Clause}}, ALGORITHM = INPLACE, LOCK = NONE;
         END IF;
     {{template "until done"}};
     {{- end}}{{end}}
     UPDATE snowkey_ID_control SET waiting_for = '' WHERE id = 1;
+END
+{{end}}
+
+{{define "build_failed"}}
+BEGIN
+    -- Time that went into building was no wait for a lock.
+    IF began < NOW(6) - INTERVAL @@lock_wait_timeout + 2 SECOND THEN
+        SET since = NOW(6), lost = lost + 1;
+    END IF;
+    IF lost = 3 THEN
+        SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45004, MESSAGE_TEXT =
+            'gave up waiting for a lock at the end of 3 index builds; run up at a quieter time, or down and up --pause 1ms';
+    END IF;
+    CALL snowkey_ID_back_off(since);
 END
 {{end}}

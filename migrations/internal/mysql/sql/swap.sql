@@ -14,7 +14,7 @@ step: BEGIN
     LOOP
         SELECT COALESCE(newest, MAX(t.trx_started)), MIN(p.id) INTO newest, holder
         FROM information_schema.innodb_trx AS t JOIN information_schema.processlist AS p ON p.id = t.trx_mysql_thread_id
-        WHERE CAST(p.db AS BINARY) = CAST(DATABASE() AS BINARY) AND p.id <> CONNECTION_ID()
+        WHERE CAST(COALESCE(p.db, DATABASE()) AS BINARY) = CAST(DATABASE() AS BINARY) AND p.id <> CONNECTION_ID()
             AND t.trx_isolation_level = 'REPEATABLE READ' AND t.trx_started <= COALESCE(newest, t.trx_started);
         UPDATE snowkey_ID_control SET waiting_for = COALESCE(CONCAT('the old snapshot of connection ', holder), '')
         WHERE id = 1;

@@ -15,7 +15,7 @@ DECLARE complete BOOL;
 {{define "mirror old row" -}}
 -- Bring the row over if it is not there yet: a search in vain would lock the gap into which the copy writes.
     BEGIN
-        DECLARE EXIT HANDLER FOR 1062, 1452, {{template "unfit row"}} BEGIN END;
+        DECLARE EXIT HANDLER FOR 1062, 1264, 1265, 1292, 1366, 1406, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
         INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
         VALUES ({{each "OLD.$" ", " .Stored}});
     END;

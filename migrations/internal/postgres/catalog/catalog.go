@@ -42,6 +42,7 @@ func Settings() []string {
 type Reader struct {
 	tx         *sql.Tx
 	searchPath string // the session's own, as a JSON array
+	session    string // its own values of the settings that can change an expression's result, as a JSON object
 	// Version is the server's major version.
 	Version int
 }
@@ -53,8 +54,11 @@ func Open(ctx context.Context, db *sql.DB) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{tx: tx}
-	const session = "SELECT to_jsonb(current_schemas(false))::text, current_setting('server_version_num')::int / 10000"
-	err = tx.QueryRowContext(ctx, session).Scan(&r.searchPath, &r.Version)
+	err = tx.QueryRowContext(ctx, `
+		SELECT to_jsonb(current_schemas(false))::text, jsonb_object_agg(name, current_setting(name))::text,
+			current_setting('server_version_num')::int / 10000
+		FROM unnest('{search_path,DateStyle,IntervalStyle,TimeZone,extra_float_digits,bytea_output}'::text[]) name`).
+		Scan(&r.searchPath, &r.session, &r.Version)
 	if err == nil {
 		_, err = tx.ExecContext(ctx, "SET LOCAL "+strings.Join(Settings(), "; SET LOCAL "))
 	}

@@ -136,7 +136,8 @@ func (r *Reader) UpcomingID(ctx context.Context) (int64, error) {
 // AwaitsValidation reports whether a migration that this role can see has made an online swap of any of the
 // relations, and no more. In format 1 only online files have a fill procedure, and their swap is the sixth step.
 func (r *Reader) AwaitsValidation(ctx context.Context, control string, relations []string) (awaits bool, err error) {
-	const visible = "SELECT has_table_privilege($1::text, 'SELECT') AND to_regproc($1::text || '_fill') IS NOT NULL"
+	const visible = `SELECT CASE WHEN NOT has_schema_privilege('snowkey', 'USAGE') THEN false
+		ELSE has_table_privilege($1::text, 'SELECT') AND to_regproc($1::text || '_fill') IS NOT NULL END`
 	if err := r.tx.QueryRowContext(ctx, visible, control).Scan(&awaits); err != nil || !awaits {
 		return false, err
 	}

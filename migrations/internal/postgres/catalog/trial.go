@@ -20,14 +20,13 @@ func (r *Reader) Finds(ctx context.Context, query string) (found bool, err error
 	return found, err
 }
 
-// try runs a statement that may fail, under the session's own search path, as the files will run.
+// try runs a statement that may fail, under the session's own settings, as the files will run.
 func (r *Reader) try(ctx context.Context, statement func()) error {
-	const prepare = `SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), true)
-		FROM jsonb_array_elements_text($1::text::jsonb) name`
+	const prepare = "SELECT set_config(key, value, true) FROM jsonb_each_text($1::text::jsonb)"
 	if _, err := r.tx.ExecContext(ctx, "SAVEPOINT trial"); err != nil {
 		return err
 	}
-	if _, err := r.tx.ExecContext(ctx, prepare, r.searchPath); err != nil {
+	if _, err := r.tx.ExecContext(ctx, prepare, r.session); err != nil {
 		return err
 	}
 	statement()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,11 +43,11 @@ func (m *mysql) Tables(ctx context.Context) ([]*Table, error) {
 	return slices.Collect(maps.Values(tables)), nil
 }
 
-func (m *mysql) Counted(ctx context.Context, t *Table, c Column) (int64, error) {
+func (m *mysql) Counted(ctx context.Context, t *Table, c Column) (sql.NullInt64, error) {
 	if !c.Counter {
-		return 0, nil
+		return sql.NullInt64{Valid: true}, nil
 	}
-	return Value[int64](ctx, m.s, `
+	return Value[sql.NullInt64](ctx, m.s, `
 		SELECT LEAST(GREATEST(COALESCE(MAX(auto_increment), 0), 1) - 1, 9223372036854775807)
 		FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?`, t.Name.Table)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"database/sql"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -37,12 +38,16 @@ func (p *postgres) Tables(ctx context.Context) ([]*Table, error) {
 	return tables, err
 }
 
-func (p *postgres) Counted(ctx context.Context, _ *Table, c Column) (int64, error) {
+func (p *postgres) Counted(ctx context.Context, _ *Table, c Column) (sql.NullInt64, error) {
 	if c.Sequence == "" {
-		return 0, nil
+		return sql.NullInt64{Valid: true}, nil
 	}
-	return Value[int64](ctx, p.s, `SELECT coalesce(CASE WHEN has_sequence_privilege($1::text, 'SELECT, USAGE')
-		THEN pg_sequence_last_value($1::text::regclass) END, 0)`, c.Sequence)
+	// By its schema and name, since looking the name up needs a privilege too.
+	return Value[sql.NullInt64](ctx, p.s, `
+		SELECT max(CASE WHEN has_sequence_privilege(c.oid, 'SELECT, USAGE')
+		                THEN coalesce(pg_sequence_last_value(c.oid), 0) END)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.relname = (parse_ident($1))[2]::name AND n.nspname = (parse_ident($1))[1]::name`, c.Sequence)
 }
 
 func (p *postgres) Obstacles(ctx context.Context, tables []*Table) ([]Obstacle, error) {

@@ -34,9 +34,9 @@ type Flavour interface {
 	TryLock(ctx context.Context) (bool, error)
 	// Tables reads the user's tables.
 	Tables(ctx context.Context) ([]*Table, error)
-	// Counted returns the highest value that a column's counter may have given out, or 0 if it has none that this
-	// account may read.
-	Counted(ctx context.Context, t *Table, c Column) (int64, error)
+	// Counted returns the highest value that a column's counter may have given out, or 0 if it has none. It is
+	// NULL if this account may not read the counter.
+	Counted(ctx context.Context, t *Table, c Column) (sql.NullInt64, error)
 
 	// Read returns the expression that reads a column of the table aliased t.
 	Read(c Column) string
