@@ -40,6 +40,21 @@ func rowsOf(t *testing.T, db *testdb.DB, query string, args ...any) [][]string {
 	return all
 }
 
+// lastResult returns the one value of a procedure's last result.
+func lastResult(t *testing.T, db *testdb.DB, call string) (value string) {
+	t.Helper()
+	rows, err := db.QueryContext(t.Context(), call)
+	must(t, err)
+	defer rows.Close()
+	for more := true; more; more = rows.NextResultSet() {
+		for rows.Next() {
+			must(t, rows.Scan(&value))
+		}
+	}
+	must(t, rows.Err())
+	return value
+}
+
 func userTables(t *testing.T, db *testdb.DB) []string {
 	t.Helper()
 	return testdb.Column[string](t, db, `SELECT table_name FROM information_schema.tables

@@ -1,6 +1,7 @@
 package mysql_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -186,6 +187,30 @@ func TestMismatchStopsTheSwap(t *testing.T) {
 		db.Must(t, "DELETE FROM children WHERE id = 9")
 		m.up(t, db, "")
 		same(t, "the rows", rows, contents(t, db))
+	})
+}
+
+// A table with TEXT is compared by searching for each row, and one without by a hash join.
+func TestBothComparisonsFindEveryKindOfDifferenceInAnyBatch(t *testing.T) {
+	t.Parallel()
+	const rows = ` (id INT UNSIGNED AUTO_INCREMENT PRIMARY KEY, name %s)
+		WITH RECURSIVE d (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM d WHERE i < 49)
+		SELECT 2 + 2 * (a.i + 50 * b.i) AS id, 'a' AS name FROM d AS a, d AS b;`
+	script := "CREATE TABLE hashed" + fmt.Sprintf(rows, "VARCHAR(9)") + "CREATE TABLE searched" + fmt.Sprintf(rows, "TEXT")
+	each(t, script, func(t *testing.T, db *testdb.DB) {
+		m := write(t, db, allOnline)
+		m.up(t, db, migrations.Verify)
+		for _, table := range []string{"hashed", "searched"} {
+			// The first batch ends at 1000. A changed row counts twice, once in each direction.
+			db.Script(t, strings.ReplaceAll(`UPDATE $ SET name = 'A' WHERE id = 1000; UPDATE $ SET name = 'a ' WHERE id = 1002;
+				UPDATE $ SET name = NULL WHERE id = 5000; DELETE FROM $ WHERE id IN (2, 3000);
+				INSERT INTO $ VALUES (1001, 'a'), (5001, 'a')`, "$", m.shadow(t, db, table)))
+			wantRefusal(t, m.try(t, db, ""), table+" differs from its shadow")
+			for _, want := range []string{"10", "0"} {
+				same(t, "the differences in "+table, want, lastResult(t, db, "CALL "+m.own("repair")+"()"))
+			}
+		}
+		m.up(t, db, "")
 	})
 }
 

@@ -55,8 +55,8 @@ func TestReplica(t *testing.T) {
 			replica.Must(t, "STOP REPLICA SQL_THREAD")
 			result := m.start(t, db, migrations.RunOptions{MaxLag: 5 * time.Second, Replicas: []*sql.DB{replica.DB}})
 			await(t, "the copy to wait", func() bool {
-				progress := m.status(t, db).Progress
-				return progress.Done > 0 && strings.Contains(progress.Waiting, "replica 1")
+				return strings.Contains(m.status(t, db).Progress.Waiting, "replica 1") && testdb.Value[bool](t, db,
+					"SELECT COUNT(key1) FROM "+m.own("progress")) // the first batch is never held
 			})
 			held := m.status(t, db).Progress
 			for range 5 {

@@ -178,6 +178,14 @@ func (s *shadow) Same() string {
 	return strings.Join(terms, "\n"+strings.Repeat(" ", 20)+"AND ")
 }
 
+// Hashable reports whether a batch and its shadow can be compared by a hash join. Keys must be integers, which no
+// collation makes equal to others, and rows small enough for a buffer.
+func (s *shadow) Hashable() bool {
+	return len(s.Cursor) == len(s.Key) && !slices.ContainsFunc(s.table.columns, func(c column) bool {
+		return !c.inRow() || slices.Contains(s.Key, quote(c.name)) && !isIntegerType(c.dataType)
+	})
+}
+
 // identical compares the column in two rows.
 func (c column) identical(a, b string) string {
 	form := "%s.%s <=> %s.%[2]s"

@@ -23,7 +23,10 @@ type columnSize struct {
 var fixedBytes = map[string]int64{
 	"tinyint": 1, "smallint": 2, "mediumint": 3, "int": 4, "bigint": 8, "float": 4, "double": 8, "year": 1, "date": 3,
 	"time": 3, "timestamp": 4, "datetime": 5, "enum": 1, "set": 1, "inet4": 4, "inet6": 16, "uuid": 16,
-	// These are stored apart, and the row has a pointer.
+}
+
+// pointerBytes is what the row holds of a value that is stored apart.
+var pointerBytes = map[string]int64{
 	"tinytext": 9, "tinyblob": 9, "text": 10, "blob": 10, "mediumtext": 11, "mediumblob": 11, "longtext": 12,
 	"longblob": 12, "json": 12,
 }
@@ -41,8 +44,11 @@ func (c column) bytes() int64 {
 	case "time", "timestamp", "datetime":
 		return fixedBytes[c.dataType] + (c.size.fraction+1)/2
 	}
-	return fixedBytes[c.dataType]
+	return fixedBytes[c.dataType] + pointerBytes[c.dataType]
 }
+
+// inRow reports whether the column's values are known to be stored in the row.
+func (c column) inRow() bool { return c.bytes() > pointerBytes[c.dataType] }
 
 // checkSizes refuses an index or a row that has no room for the wider columns.
 func (s *scope) checkSizes(t *table, problems *model.Problems) {

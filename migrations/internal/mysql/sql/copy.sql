@@ -83,24 +83,13 @@ walk: BEGIN
                 START TRANSACTION;
             END IF;
             SET {{range $i, $c := .Cursor}}{{if $i}}, {{end}}to{{.N}} = last{{.N}}{{end}};
-            IF task = 'copy' AND size >= 16 THEN
-                -- A batch that waited for a row while it held others would deadlock with the application.
-                {{- if mariadb}}
-                SET SESSION innodb_lock_wait_timeout = 0;
-                {{- end}}
-                {{template "find batch" .}} {{if mariadb}}LOCK IN SHARE MODE{{else}}FOR SHARE NOWAIT{{end}};
-            ELSE
-                {{template "find batch" .}};
-            END IF;
+            SELECT {{.CursorOf "o"}} INTO {{.Variables "to"}} FROM {{.Original}} AS o {{.Hint}}
+            WHERE {{.Between "o" "last"}}
+            ORDER BY {{.Order "o" false}} LIMIT skip, 1;
 
             IF task <> 'copy' THEN
                 -- One statement sees one moment, at which both tables have each transaction or neither has.
-                SELECT COUNT(*) - 2 * COUNT(n.{{index .Key 0}}) + (
-                    SELECT COUNT(*) FROM {{.Shadow}} AS n {{.Hint}} WHERE {{.Between "n" "to"}}
-                ) INTO found
-                FROM {{.Original}} AS o {{.Hint}} LEFT JOIN {{.Shadow}} AS n {{.Hint}}
-                    ON {{.Same}}
-                WHERE {{.Between "o" "to"}};
+                {{template "compare batch" .}};
                 SET differences = differences + found;
             END IF;
             IF task = 'verify' THEN
@@ -124,15 +113,20 @@ walk: BEGIN
                     ON {{.Same}}
                 WHERE {{.Between "n" "to"}} AND o.{{index .Key 0}} IS NULL;
             END IF;
-            IF task = 'copy' OR task = 'repair' AND found > 0 THEN
-                INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
-                SELECT {{each "o.$" ", " .Stored}} FROM {{.Original}} AS o {{.Hint}}
-                WHERE {{.Between "o" "to"}} LOCK IN SHARE MODE
-                ON DUPLICATE KEY UPDATE {{.Shadow}}.{{index .Stored 0}} = {{.Shadow}}.{{index .Stored 0}};
+            IF task = 'copy' AND size >= 16 THEN
+                -- A batch that waited for a row while it held others would deadlock with the application.
+                {{- if mariadb}}
+                SET SESSION innodb_lock_wait_timeout = 0;
+                {{- end}}
+                {{template "insert batch" .}} {{if mariadb}}LOCK IN SHARE MODE{{else}}FOR SHARE NOWAIT{{end}}
+                {{template "keep mirrored rows" .}};
+                {{- if mariadb}}
+                SET SESSION innodb_lock_wait_timeout = 1;
+                {{- end}}
+            ELSEIF task = 'copy' OR task = 'repair' AND found > 0 THEN
+                {{template "insert batch" .}} LOCK IN SHARE MODE
+                {{template "keep mirrored rows" .}};
             END IF;
-            {{- if mariadb}}
-            SET SESSION innodb_lock_wait_timeout = 1;
-            {{- end}}
             IF task = 'copy' THEN
                 UPDATE snowkey_ID_progress AS p
                 SET {{range $i, $c := .Cursor}}{{if $i}}, {{end}}p.key{{.N}} = to{{.N}}{{end}} WHERE p.number = {{.Number}};
@@ -166,10 +160,35 @@ walk: BEGIN
 END
 {{end}}
 
-{{define "find batch" -}}
-SELECT {{.CursorOf "o"}} INTO {{.Variables "to"}} FROM {{.Original}} AS o {{.Hint}}
-                WHERE {{.Between "o" "last"}}
-                ORDER BY {{.Order "o" false}} LIMIT skip, 1
+{{define "insert batch" -}}
+INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
+                SELECT {{each "o.$" ", " .Stored}} FROM {{.Original}} AS o {{.Hint}}
+                WHERE {{.Between "o" "to"}}
+{{- end}}
+
+{{define "keep mirrored rows" -}}
+ON DUPLICATE KEY UPDATE {{.Shadow}}.{{index .Stored 0}} = {{.Shadow}}.{{index .Stored 0}}
+{{- end}}
+
+{{/* Where it is safe, a hash join of the two ranges takes a third less time than a search for each row. */}}
+{{define "compare batch" -}}
+{{if and .Hashable mariadb}}SET STATEMENT join_cache_level = 3, join_buffer_size = 16777216,
+                    join_buffer_space_limit = 33554432 FOR
+                {{end -}}
+SELECT {{if and .Hashable (not mariadb)}}/*+ SET_VAR(join_buffer_size = 16777216) BNL(n) */
+                    {{end -}}
+COUNT(*) - 2 * COUNT(n.{{index .Key 0}}) + (
+                    SELECT COUNT(*) FROM {{.Shadow}} AS n {{.Hint}} WHERE {{.Between "n" "to"}}
+                ) INTO found
+                FROM {{.Original}} AS o {{.Hint}} LEFT JOIN {{.Shadow}} AS n {{.Hint}}
+                {{- if .Hashable}}
+                    ON {{each (or (and mariadb "n.$ = o.$") "n.$ + 0 = o.$") " AND " .Key}}
+                    AND {{.Between "n" "to"}}
+                    AND IF({{.Same}}, TRUE, FALSE)
+                {{- else}}
+                    ON {{.Same}}
+                {{- end}}
+                WHERE {{.Between "o" "to"}}
 {{- end}}
 
 {{define "settle"}}
