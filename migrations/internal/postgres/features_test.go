@@ -182,12 +182,21 @@ func TestRequireIDs(t *testing.T) {
 func TestTheCopyLeavesMostRowsInTheirPages(t *testing.T) {
 	// Its own server, since any transaction on a shared one may keep the old versions from being pruned.
 	db, _ := testdb.Private(t, testserver.Postgres18, testserver.Options{Settings: []string{"autovacuum=off"}})
-	s := newSite(t, db, `CREATE TABLE t (id serial PRIMARY KEY, note text);
-		INSERT INTO t (note) SELECT md5(n::text) FROM generate_series(1, 50000) n`)
-	const size = "SELECT pg_relation_size('t')"
-	before := testdb.Value[float64](t, s.DB, size)
-	write(t, s.DB, everythingOnline).up(t, s.DB, migrations.Verify)
-	if growth := testdb.Value[float64](t, s.DB, size) / before; growth > 1.6 {
-		t.Errorf("the table grew %.2f times; moving every row would be 2.1", growth)
+	s := newSite(t, db, "")
+	growth := func(table, shares string) float64 {
+		s.Must(t, "CREATE TABLE "+table+" (id serial PRIMARY KEY, note text); "+
+			"INSERT INTO "+table+" (note) SELECT md5(n::text) FROM generate_series(1, 50000) n")
+		size := "SELECT pg_relation_size('" + table + "')"
+		before := testdb.Value[float64](t, s.DB, size)
+		m := write(t, s.DB, migrations.PlanOptions{Tables: []string{table}, Strategy: migrations.Online})
+		m.up(t, s.DB, migrations.Check)
+		s.Must(t, "UPDATE "+m.control()+" SET shares = "+shares)
+		m.up(t, s.DB, "")
+		return testdb.Value[float64](t, s.DB, size) / before
 	}
+	if usual, inOrder := growth("usual", "DEFAULT"), growth("in_order", "1"); usual > 1.6 || inOrder < 2 {
+		t.Errorf("a table grew %.2f times, and %.2f times with one share", usual, inOrder)
+	}
+	same(t, "the correlation with one share", 1.0,
+		testdb.Value[float64](t, s.DB, "SELECT correlation FROM pg_stats WHERE tablename = 'in_order' AND attname = 'id'"))
 }

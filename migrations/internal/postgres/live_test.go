@@ -101,7 +101,10 @@ func TestWritersLoseNothing(t *testing.T) {
 		defer stop.Store(true)
 		writers := make([]*writer, 4)
 		for n := range writers {
-			w := &writer{db: app.DB, number: n, random: rand.New(rand.NewPCG(5, uint64(n))), ledger: map[int64]account{}, lastKey: int64(-n)}
+			w := &writer{
+				db: app.DB, number: n, random: rand.New(rand.NewPCG(5, uint64(n))),
+				ledger: map[int64]account{}, lastKey: int64(-n),
+			}
 			w.ids, writers[n] = testdb.Column[int64](t, app, "SELECT id FROM accounts WHERE writer = $1", n), w
 			for _, id := range w.ids {
 				w.ledger[id] = account{Entries: 1}

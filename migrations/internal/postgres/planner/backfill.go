@@ -52,8 +52,8 @@ func isValid(index string) string {
 
 func (w *writer) indexStep() plan.Step {
 	step := plan.Step{
-		Summary: fmt.Sprintf("Build %s on the shadows, concurrently. Each waits for the transactions that are older than it.",
-			count(len(w.builtIndexes()), "index")),
+		Summary: "Build " + count(len(w.builtIndexes()), "index") + " on the shadows, concurrently. " +
+			"Each waits for the transactions that are older than it.",
 		Locks: harmlessLock,
 		Down:  w.markUndone(plan.Index),
 	}
@@ -61,11 +61,13 @@ func (w *writer) indexStep() plan.Step {
 		shadow := index.relation.Schema + "." + w.shadowIndex(index)
 		s := w.up(plan.Index)
 		s.add("CALL %s_await_replicas()", w.control)
-		s.when(fmt.Sprintf("to_regclass(%s) IS NOT NULL\n    AND NOT %s", sqltext.Literal(shadow), isValid(shadow)), func(s *script) {
+		unfinished := "to_regclass(" + sqltext.Literal(shadow) + ") IS NOT NULL\n    AND NOT " + isValid(shadow)
+		s.when(unfinished, func(s *script) {
 			s.lock([]string{index.relation.Name})
 			s.add("DROP INDEX %s", shadow)
 		})
-		step.Up = append(step.Up, s.statement("The shadow of "+indexName(index)+". First remove any that was left unfinished."),
+		step.Up = append(step.Up,
+			s.statement("The shadow of "+indexName(index)+". First remove any that was left unfinished."),
 			plan.Statement{SQL: sqltext.Escape(w.createShadowIndex(index))})
 		step.Down = append(step.Down, plan.Statement{SQL: sqltext.Escape("DROP INDEX CONCURRENTLY IF EXISTS " + shadow)})
 	}
@@ -109,7 +111,8 @@ func (w *writer) assertIndexes(s *script) {
 	}
 	if len(shadows) > 0 {
 		s.add("PERFORM %s_refuse('index ' || name || ' is missing or unfinished; run down --to copy, and then up')\n"+
-			"FROM unnest(%s) name\nWHERE NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(name) AND indisvalid)",
+			"FROM unnest(%s) name\n"+
+			"WHERE NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(name) AND indisvalid)",
 			w.control, sqltext.Array(shadows))
 	}
 }

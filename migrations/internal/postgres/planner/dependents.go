@@ -34,7 +34,8 @@ func (s *Scope) collect(t *table, r *catalog.Relation) {
 		case d.OnRowType && d.Catalog != "pg_proc" && d.Catalog != "pg_rewrite" && d.Type != "view column":
 			s.problems.Add(d.Name, "uses the row type of "+r.Name+", and would lose a field", "give it a type of its own")
 		case t.uses(d.Columns):
-			s.follow(r, d, r.Name+"."+d.Columns[slices.IndexFunc(d.Columns, func(c string) bool { return t.uses([]string{c}) })])
+			first := slices.IndexFunc(d.Columns, func(c string) bool { return slices.Contains(t.widened, c) })
+			s.follow(r, d, r.Name+"."+d.Columns[first])
 		}
 	}
 }

@@ -38,15 +38,16 @@ func (s *Scope) hazards(strategy plan.Strategy, survey catalog.Survey) []plan.Ha
 		"Nothing can read or write these tables while %d MiB are rewritten.", s.rewrittenBytes(survey)>>20))
 	add(online, plan.ColumnOrder, slices.Concat(widened, s.rowTypeFunctions(), s.positionalFunctions(survey)),
 		"Until the swap these tables have extra columns, which SELECT * and to_json(NEW) show. After it the widened "+
-			"columns are last. That breaks INSERT and COPY with no column list, and code that takes SELECT * or OLD.* by position: "+
-			"values can land in the wrong columns silently.")
+			"columns are last. That breaks INSERT and COPY with no column list, and code that takes SELECT * or "+
+			"OLD.* by position: values can land in the wrong columns silently.")
 	add(true, plan.CachedStatements, widened,
 		`Prepared statements fail with "cached plan must not change result type" (0A000) when a column is added or `+
 			"widened, and may refuse a large ID for a parameter that was integer. pgx recovers after one error for each "+
 			"statement and connection. Recycle connections after the swap.")
 	add(online, plan.RetryableErrors, widened,
-		"A REPEATABLE READ or SERIALIZABLE transaction that writes a row just copied fails with 40001. Until the swap, two "+
-			"racing INSERT ... ON CONFLICT of one key can fail with 23505 on a shadow index. Both succeed when retried.")
+		"A REPEATABLE READ or SERIALIZABLE transaction that writes a row just copied fails with 40001. Until the "+
+			"swap, two racing INSERT ... ON CONFLICT of one key can fail with 23505 on a shadow index. Both succeed "+
+			"when retried.")
 	add(true, plan.IntegerFunctions, append(s.narrowFunctions(survey), s.narrowExpressions(survey)...),
 		"These work on the tables and have a narrow argument, result, variable or cast. If that holds a key, change it to "+
 			"bigint first: a bigint column does not match an integer argument, and a Snowflake fails a cast to integer.")

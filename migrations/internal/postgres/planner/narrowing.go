@@ -18,7 +18,8 @@ func (s *Scope) narrowExpressions(survey catalog.Survey) []string {
 		}
 	}
 	add := func(object, sql string) {
-		if narrowCast.MatchString(sql) || slices.ContainsFunc(calls, func(c string) bool { return strings.Contains(sql, c) }) {
+		callsNarrow := slices.ContainsFunc(calls, func(call string) bool { return strings.Contains(sql, call) })
+		if callsNarrow || narrowCast.MatchString(sql) {
 			objects = append(objects, object)
 		}
 	}

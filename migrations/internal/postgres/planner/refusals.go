@@ -67,18 +67,20 @@ func (t *table) refuseRelation(r *catalog.Relation, problems *model.Problems) {
 func (t *table) refuseColumns(r *catalog.Relation, problems *model.Problems) {
 	for _, c := range r.Columns {
 		name, widened := r.Name+"."+c.Name, slices.Contains(t.widened, c.Name)
-		root := t.Column(c.Name)
+		ownDefault := c.Name == t.key && c.Default != "" && c.Default != t.Column(c.Name).Default
 		switch match := shadowColumnName.FindStringSubmatch(c.Name); {
 		case match != nil:
-			problems.Add("table "+t.Name, "is in the middle of migration "+match[1], "finish that with up, or undo it with down")
+			problems.Add("table "+t.Name, "is in the middle of migration "+match[1],
+				"finish that with up, or undo it with down")
 		case !widened && c.Name != t.key:
 		case widened && slices.Contains(r.PartitionColumns, c.Name):
 			problems.Add(name, "is a partition key, whose type PostgreSQL cannot change",
 				"move the rows to a table that is partitioned by a bigint column")
 		case c.Generated:
 			problems.Add(name, "is a generated column", "make it an ordinary one first: ALTER COLUMN ... DROP EXPRESSION")
-		case r != t.Relation && (len(c.OwnedSequences) > 0 || c.Name == t.key && c.Default != "" && c.Default != root.Default):
-			problems.Add(name, "is filled otherwise than "+t.Name+"."+c.Name, "drop the partition's own default or identity")
+		case r != t.Relation && (len(c.OwnedSequences) > 0 || ownDefault):
+			problems.Add(name, "is filled otherwise than "+t.Name+"."+c.Name,
+				"drop the partition's own default or identity")
 		}
 	}
 }

@@ -10,6 +10,8 @@ CREATE TABLE IF NOT EXISTS @control (
     -- Giving up before the deadlock detector wakes means that the application is never its victim.
     lock_timeout interval NOT NULL DEFAULT least('500 ms', current_setting('deadlock_timeout')::interval / 2),
     lock_wait    interval NOT NULL DEFAULT '5 min',
+    -- The batches in which the copy takes each page. 1 moves every row, which keeps their order but doubles the table.
+    shares       smallint NOT NULL DEFAULT 8 CHECK (shares > 0),
     relations    jsonb    NOT NULL,
     planned      jsonb    NOT NULL, -- the digests of the schema that was planned
     digests      jsonb    NOT NULL  -- and of the one that is expected now

@@ -58,7 +58,7 @@ $$;
 
 -- Fills one table's shadows in order of storage, so it needs no key. Every row written since the expand has its
 -- shadows already, so the pages that existed then are all that it has to visit.
--- It goes over each stretch of pages in up to eight batches, each of which takes a share of every page. The first
+-- It goes over each stretch of pages in several batches, each of which takes a share of every page. The first
 -- share moves out, and each later one fits in the room that the last left. Such an update writes to no index.
 CREATE OR REPLACE PROCEDURE @control_fill(table_name text, assignments text, stale text, objection text)
 LANGUAGE plpgsql AS $$
@@ -100,11 +100,12 @@ BEGIN
         IF stretch IS DISTINCT FROM mark THEN
             stop := least(mark.pages, mark.next_page + 4096);
             EXECUTE format('SELECT count(*), max(ctid) FROM (SELECT ctid FROM ONLY %s WHERE %s LIMIT %s) ahead',
-                           target, format(in_pages, mark.next_page, stop, stale), 8 * batch) INTO counted, edge;
-            IF counted = 8 * batch THEN
+                           target, format(in_pages, mark.next_page, stop, stale), pace.shares * batch)
+            INTO counted, edge;
+            IF counted = pace.shares * batch THEN
                 stop := (edge::text::point)[0]::bigint + 1;
             END IF;
-            SELECT least(counted / batch + 1, 8), 0 INTO shares, share;
+            SELECT least(counted / batch + 1, pace.shares), 0 INTO shares, share;
             stretch := mark;
         END IF;
         began := clock_timestamp();
@@ -116,7 +117,7 @@ BEGIN
         END IF;
         COMMIT;
 
-        IF share = 1 AND shares > 1 AND copied > 0 THEN -- the first share is the slowest
+        IF share = 1 AND counted >= batch AND copied > 0 THEN -- the first share is the slowest
             batch := least(2 * batch, copied * extract(epoch FROM pace.batch_time)
                                       / greatest(extract(epoch FROM clock_timestamp() - began), 0.001));
             batch := greatest(batch, 1);
