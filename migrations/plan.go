@@ -49,7 +49,7 @@ func ParseStrategy(text string) (Strategy, error) {
 // once for each of its parts.
 type Phase string
 
-// The phases, in order. Every phase before Swap can be undone.
+// The phases, in order. Every phase before Swap can be undone and, in a reversible plan, every phase before Finish.
 const (
 	Check    Phase = "check"    // the schema is the one that was planned, and privileges suffice
 	Expand   Phase = "expand"   // add bigint shadows, and triggers that keep them current
@@ -58,6 +58,7 @@ const (
 	Verify   Phase = "verify"   // prove that every row agrees
 	Swap     Phase = "swap"     // put the shadows in place
 	Validate Phase = "validate" // finish what need not happen under the swap's lock
+	Finish   Phase = "finish"   // drop the old storage that a reversible plan has kept
 	Switch   Phase = "switch"   // give new rows Snowflakes
 )
 
@@ -91,6 +92,9 @@ type PlanOptions struct {
 	// divided into parts that each meet it, and a swap that runs longer all the same is rolled back. A part that cannot
 	// meet it has the hazard table-lock.
 	MaxSwap time.Duration
+	// Reversible keeps the old storage after the swap, with every write made since, so that [Down] can go back to it.
+	// The phase Finish drops it. The plan's notes say what keeping it costs.
+	Reversible bool
 	// WidenOnly stops before the switch: the keys become bigint, and go on counting.
 	WidenOnly bool
 	// RequireIDs makes an insert that omits a key an error after the switch, for applications that
@@ -215,7 +219,7 @@ func (o PlanOptions) request() (plan.Request, error) {
 	}
 	return plan.Request{
 		Strategy: plan.Strategy(strategy), WidenOnly: o.WidenOnly, RequireIDs: o.RequireIDs,
-		MaxSwap: cmp.Or(o.MaxSwap, defaultMaxSwap),
+		MaxSwap: cmp.Or(o.MaxSwap, defaultMaxSwap), Reversible: o.Reversible,
 	}, nil
 }
 
@@ -226,6 +230,7 @@ func describe(inner *plan.Plan, asked Strategy) *Plan {
 	if len(inner.Parts) == 0 && asked != Blocking {
 		p.Strategy = Online
 	}
+	var kept int64 // by the parts so far
 	for _, part := range inner.Parts {
 		described := Part{Strategy: Strategy(part.Strategy), Lock: part.Lock}
 		for _, name := range part.Tables {
@@ -235,7 +240,8 @@ func describe(inner *plan.Plan, asked Strategy) *Plan {
 			p.Strategy = Online
 		}
 		p.Parts = append(p.Parts, described)
-		p.DiskBytes = max(p.DiskBytes, part.DiskBytes)
+		p.DiskBytes = max(p.DiskBytes, kept+part.DiskBytes)
+		kept += part.KeptBytes
 		p.LogBytes += part.LogBytes
 		p.Duration += part.Time
 	}

@@ -3,15 +3,13 @@ package migrations
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"time"
 
 	"github.com/pressly/goose/v3"
 
-	"github.com/snowkey-go/snowkey/internal/option"
-	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -21,8 +19,11 @@ import (
 type RunOptions struct {
 	// To is the last phase that is done when the call returns. By default Up runs every phase, and Down
 	// undoes every phase. In a migration of several parts, a phase before Swap means that of the part that is next to
-	// swap, and Swap and Validate mean those of every part.
+	// swap, and Swap and Validate mean those of every part. Up runs Finish only if To names it, or the switch follows.
 	To Phase
+	// Renumber makes Down, as it undoes the switch, give small keys to the rows that got Snowflakes, and rewrite every
+	// reference to them. It blocks writes to those tables meanwhile, and leaves a table that maps old IDs to new.
+	Renumber bool
 
 	// BatchTime is how long one batch of the copy should take, and so hold its rows. Default 100 ms.
 	BatchTime time.Duration
@@ -56,15 +57,21 @@ func Up(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
 	if err != nil {
 		return err
 	}
+	if options.Renumber {
+		return errors.New("migrations: Renumber is an option of Down")
+	}
 	if err := r.engine.Prepare(ctx, db, r.manifest, r.dir); err != nil {
 		return publicError(err)
 	}
-	last := len(r.manifest.Phases)
+	state, err := r.engine.State(ctx, db, r.manifest)
+	if err != nil {
+		return publicError(err)
+	}
+	if state.Undoing && !state.Running {
+		return refuse("migration "+r.manifest.ID, "was stopped on its way down", "run that down again, to its end")
+	}
+	last := r.manifest.End()
 	if options.To != "" {
-		state, err := r.engine.State(ctx, db, r.manifest)
-		if err != nil {
-			return publicError(err)
-		}
 		last = max(r.manifest.UpTo(plan.Phase(r.options.To), state.Steps), 1)
 	}
 	stop, err := r.watchReplicas(ctx)
@@ -91,79 +98,4 @@ func Up(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
 		return r.retry(ctx, func(*goose.Provider) error { return finisher.Finish(ctx, db, r.manifest) })
 	}
 	return nil
-}
-
-// Down undoes the files in dir, and any step that ran in part. The swap is one way: once it has happened,
-// Down refuses unless To names it or a later phase.
-func Down(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
-	r, err := newRunner(ctx, db, dir, options)
-	if err != nil {
-		return err
-	}
-	state, err := r.idleState(ctx)
-	if err != nil {
-		return err
-	}
-	last := r.manifest.DownTo(plan.Phase(r.options.To), state.Steps)
-	if r.manifest.Swaps(last, state.Steps) {
-		return refuse("migration "+r.manifest.ID, "has made its swap, which is one way", r.afterSwapRemedy(state.Steps))
-	}
-	if r.paced = state.Steps > 0; r.paced {
-		err = r.retry(ctx, func(p *goose.Provider) error {
-			if err := r.catchUp(ctx, p, state.Steps); err != nil {
-				return err
-			}
-			_, err := p.DownTo(ctx, int64(last))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if err := r.expect(ctx, func(done int) bool { return done <= last }); err != nil || last > 0 {
-		return err
-	}
-	_, table := r.engine.Goose(r.manifest.ID)
-	if _, err := db.ExecContext(ctx, "DROP TABLE IF EXISTS "+table); err != nil {
-		return fmt.Errorf("drop goose's version table: %w", err)
-	}
-	return nil
-}
-
-// idleState returns the state once no runner is changing it. One that was about to finish could otherwise make
-// its swap and its switch between Down's look and Down's lock, and have the switch undone.
-func (r *runner) idleState(ctx context.Context) (engine.State, error) {
-	for deadline := time.Now().Add(busyWait); ; {
-		state, err := r.engine.State(ctx, r.db, r.manifest)
-		switch {
-		case err != nil || !state.Running:
-			return state, publicError(err)
-		case time.Now().After(deadline):
-			return state, r.explain(ErrBusy, "")
-		case pause.For(ctx, pollInterval) != nil:
-			return state, ctx.Err()
-		}
-	}
-}
-
-// catchUp has goose record the steps that finished just before a runner died. They do nothing a second time.
-func (r *runner) catchUp(ctx context.Context, p *goose.Provider, done int) error {
-	if r.caughtUp {
-		return nil
-	}
-	_, err := p.UpTo(ctx, int64(done))
-	r.caughtUp = err == nil
-	return err
-}
-
-func (r *runner) afterSwapRemedy(done int) string {
-	if step := r.manifest.Step(plan.Switch); step > 0 && done >= step && r.engine.UndoesSwitch() {
-		return fmt.Sprintf("the columns stay bigint; to undo only the switch, use %s %s",
-			option.DownTo, r.manifest.Phases[step-2])
-	}
-	if r.manifest.Swaps(done, len(r.manifest.Phases)) {
-		return fmt.Sprintf("the columns of the parts that have swapped stay bigint; up runs the others, and %s %s "+
-			"undoes the one that is under way", option.DownTo, plan.Validate)
-	}
-	return "the columns stay bigint; up runs any step that is left"
 }

@@ -66,6 +66,10 @@ func newRunner(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) (
 			manifest.Engine.Product(), product.Product()), "check the DSN, or plan again")
 	}
 	options.To = Phase(manifest.InPlaceOf(plan.Phase(options.To)))
+	if options.To == Finish && manifest.Step(plan.Finish) == 0 {
+		return nil, refuse("migration "+manifest.ID, "keeps no old storage, so there is nothing to finish",
+			"up runs any step that is left")
+	}
 	if options.To != "" && manifest.Step(plan.Phase(options.To)) == 0 {
 		return nil, refuse("migration "+manifest.ID, fmt.Sprintf("has no phase %q", options.To),
 			fmt.Sprintf("choose one of %v", manifest.Phases))
@@ -189,7 +193,7 @@ func (r *runner) SessionLock(ctx context.Context, conn *sql.Conn) (err error) {
 	o := r.options
 	pace := engine.Pace{
 		BatchTime: o.BatchTime, Pause: o.Pause, MaxLag: o.MaxLag, LockTimeout: o.LockTimeout, LockWait: o.LockWait,
-		MaxSwap: o.MaxSwap,
+		MaxSwap: o.MaxSwap, Renumber: o.Renumber,
 	}
 	if err := r.engine.SetPace(ctx, conn, r.manifest, pace); err != nil {
 		return errors.Join(err, r.SessionUnlock(ctx, conn))

@@ -16,6 +16,8 @@ type Status struct {
 	Done, Pending []Phase
 	// Running reports whether a runner, of snowkey's or the stock goose command, is at work on it now.
 	Running bool
+	// Undoing reports whether the last phase in Done is undone in part. Only Down can go on from there.
+	Undoing bool
 	// Progress describes the first pending phase. It is zero if there is none.
 	Progress Progress
 }
@@ -45,7 +47,7 @@ func ReadStatus(ctx context.Context, db *sql.DB, dir fs.FS) (Status, error) {
 }
 
 func (r *runner) status(state engine.State) Status {
-	s := Status{ID: r.manifest.ID, Running: state.Running}
+	s := Status{ID: r.manifest.ID, Running: state.Running, Undoing: state.Undoing}
 	for i, phase := range r.manifest.Phases {
 		if i < state.Steps {
 			s.Done = append(s.Done, Phase(phase))

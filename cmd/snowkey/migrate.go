@@ -23,8 +23,8 @@ Snowflakes. "plan" writes the migration as goose SQL files; "up", or the stock g
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(migratePlanCommand(), migrateUpCommand(), migrateDownCommand(), migrateStatusCommand(),
-		migrateExportCommand())
+	cmd.AddCommand(migratePlanCommand(), migrateUpCommand(), migrateDownCommand(), migrateFinishCommand(),
+		migrateStatusCommand(), migrateExportCommand())
 	return cmd
 }
 

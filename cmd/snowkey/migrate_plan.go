@@ -48,6 +48,8 @@ The files hold nothing that is particular to one database, so they serve every s
 		"auto, online or blocking; or one online strategy by name: shadow-table or shadow-columns")
 	flags.DurationVar(&f.options.MaxSwap, "max-swap", 2*time.Second, "the longest that one swap should block the application")
 	flags.StringSliceVar(&f.allow, "allow", nil, "the `HAZARDS` to accept, with commas between, or all")
+	flags.BoolVar(&f.options.Reversible, "reversible", false,
+		"keep the old storage after the swap, so that down can go back to it")
 	flags.BoolVar(&f.options.WidenOnly, "widen-only", false, "make the columns bigint, but let the keys go on counting")
 	flags.BoolVar(&f.options.RequireIDs, "require-ids", false, "after the switch, make omitting a key an error")
 	cmd.MarkFlagsOneRequired("table", "all")
@@ -79,10 +81,7 @@ func (f *migratePlanFlags) run(cmd *cobra.Command) error {
 	if err := plan.Write(f.out, allow...); err != nil || plan.Empty() {
 		return err
 	}
-	dir := shellWord(f.out)
-	fmt.Fprintf(out, "\nWrote %d files to %s. Run them with either of:\n", len(plan.Steps), dir)
-	fmt.Fprintf(out, "  snowkey migrate up --dsn \"$DSN\" --dir %s\n", dir)
-	fmt.Fprintf(out, "  goose -dir %s -table %s %s \"$DSN\" up\n", dir, plan.GooseTable, plan.GooseDriver)
+	printNextCommands(out, plan, shellWord(f.out))
 	return nil
 }
 

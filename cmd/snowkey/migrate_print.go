@@ -116,3 +116,18 @@ func printItem(out io.Writer, label string, labelWidth int, body string) {
 		}
 	}
 }
+
+// printNextCommands says how to run the files in dir, which is a word for the shell.
+func printNextCommands(out io.Writer, plan *migrations.Plan, dir string) {
+	up, gooseUp := "up", "up"
+	finish := slices.IndexFunc(plan.Steps, func(s migrations.Step) bool { return s.Phase == migrations.Finish })
+	if finish >= 0 {
+		up, gooseUp = "up --to validate", fmt.Sprintf("up-to %d", finish)
+	}
+	fmt.Fprintf(out, "\nWrote %d files to %s. Run them with either of:\n", len(plan.Steps), dir)
+	fmt.Fprintf(out, "  snowkey migrate %s --dsn \"$DSN\" --dir %s\n", up, dir)
+	fmt.Fprintf(out, "  goose -dir %s -table %s %s \"$DSN\" %s\n", dir, plan.GooseTable, plan.GooseDriver, gooseUp)
+	if finish >= 0 {
+		fmt.Fprintln(out, "That stops where migrate down can still go back. To give that up, run migrate finish, and then migrate up.")
+	}
+}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,34 +51,71 @@ later runs.`,
 		f.options.Progress = func(p migrations.Progress) { bar.update(progressLabel(p), p.Done, p.Total) }
 		return migrations.Up(ctx, db, dir, f.options)
 	})
-	f.addLockFlags(cmd, "stop after this `PHASE`, such as verify")
+	f.addToFlag(cmd, "stop after this `PHASE`, such as verify")
+	f.addLockFlags(cmd)
+	f.addMaxSwapFlag(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&f.options.BatchTime, "batch-time", 0, "how long one batch of the copy should take (default 100ms)")
 	flags.DurationVar(&f.options.Pause, "pause", 0, "the rest after each batch (default none)")
 	flags.DurationVar(&f.options.MaxLag, "max-lag", 0,
 		"wait while a replica is further behind than this; 0 ignores replicas (default 10s)")
-	flags.DurationVar(&f.options.MaxSwap, "max-swap", 0,
-		"on PostgreSQL, roll back a swap that holds its locks for longer (default: the plan's)")
 	flags.StringArrayVar(&f.replicas, "replica", nil,
 		"on MySQL and MariaDB, the `DSN` of a replica whose lag throttles the copy; may be repeated")
 	return cmd
 }
 
+const renumberWarning = "Renumbering blocks writes to the migrated tables, for a time that grows with the rows that have " +
+	"Snowflakes. Those IDs stop working; a table of old and new IDs stays in the database."
+
 func migrateDownCommand() *cobra.Command {
 	var f migrateRunFlags
 	cmd := &cobra.Command{
 		Use:   "down --dir DIR",
-		Short: "Undo a migration that has not made its swap",
-		Long: `Remove everything that a migration has added, and leave the schema as it was.
+		Short: "Undo a migration, or its switch",
+		Long: `Remove everything that a migration has added, and leave the schema as it was. It is safe to stop, and to run again.
 
-The swap is one way. After it, only the switch can be undone, on PostgreSQL: new rows then count again.`,
+A swap can be undone if it was planned with --reversible, until "finish" or the switch drops the old storage. Every
+write made since is kept. A value that no longer fits its old column makes down refuse, and name the row.
+
+After the switch, --to validate makes new rows count again, and the columns stay bigint. With --renumber, the rows that
+got Snowflakes get small keys, in every column that refers to them too.`,
 		Example: `  snowkey migrate down --dir migrations/orders
-  snowkey migrate down --dir migrations/orders --to validate   # undo only the switch`,
+  snowkey migrate down --dir migrations/orders --to validate --renumber   # undo only the switch`,
 	}
 	f.add(cmd, func(ctx context.Context, db *sql.DB, dir fs.FS) error {
+		if f.options.Renumber {
+			fmt.Fprintln(cmd.ErrOrStderr(), renumberWarning)
+		}
 		return migrations.Down(ctx, db, dir, f.options)
 	})
-	f.addLockFlags(cmd, "undo only the phases after this `PHASE`")
+	f.addToFlag(cmd, "undo only the phases after this `PHASE`")
+	f.addLockFlags(cmd)
+	f.addMaxSwapFlag(cmd)
+	cmd.Flags().BoolVar(&f.options.Renumber, "renumber", false, "give small keys to the rows that got Snowflakes")
+	return cmd
+}
+
+func migrateFinishCommand() *cobra.Command {
+	var f migrateRunFlags
+	cmd := &cobra.Command{
+		Use:   "finish --dir DIR",
+		Short: "Drop the old storage that a reversible migration has kept",
+		Long: `Drop the old storage of a migration that was planned with --reversible, and the triggers that keep it current.
+The swap is then one way. It does not switch the keys to Snowflakes: "up" does that.`,
+		Example: "  snowkey migrate finish --dir migrations/orders",
+	}
+	f.add(cmd, func(ctx context.Context, db *sql.DB, dir fs.FS) error {
+		status, err := migrations.ReadStatus(ctx, db, dir)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(status.Pending, migrations.Swap) {
+			return refused(fmt.Errorf("migration %s has a swap still to make; run up --to validate first", status.ID))
+		}
+		f.options.To = migrations.Finish
+		return migrations.Up(ctx, db, dir, f.options)
+	})
+	f.addLockFlags(cmd)
 	return cmd
 }
 
@@ -121,9 +158,17 @@ func (f *migrateRunFlags) add(cmd *cobra.Command, work func(context.Context, *sq
 	}
 }
 
-func (f *migrateRunFlags) addLockFlags(cmd *cobra.Command, toUsage string) {
+func (f *migrateRunFlags) addToFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&f.to, "to", "", usage)
+}
+
+func (f *migrateRunFlags) addMaxSwapFlag(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.options.MaxSwap, "max-swap", 0,
+		"on PostgreSQL, roll back a swap that holds its locks for longer (default: the plan's)")
+}
+
+func (f *migrateRunFlags) addLockFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.to, "to", "", toUsage)
 	flags.DurationVar(&f.options.LockTimeout, "lock-timeout", 0,
 		"the longest that one attempt to lock may hold up the application (default 500ms; 1s on MySQL)")
 	flags.DurationVar(&f.options.LockWait, "lock-wait", 0, "how long to keep trying for a lock (default 5m)")
@@ -152,43 +197,4 @@ func (f *migrateRunFlags) parse(cmd *cobra.Command) error {
 		}
 	}
 	return nil
-}
-
-func progressLabel(p migrations.Progress) string {
-	label := strings.TrimSpace(string(p.Phase) + " " + p.Object)
-	if p.Waiting != "" {
-		label += ", waiting for " + p.Waiting
-	}
-	return label
-}
-
-func printMigrationStatus(out io.Writer, s migrations.Status) {
-	summary := "stopped; \"snowkey migrate up\" resumes it"
-	switch {
-	case len(s.Pending) == 0:
-		summary = "complete"
-	case s.Running:
-		summary = "running"
-	case len(s.Done) == 0:
-		summary = "not started"
-	}
-	fmt.Fprintf(out, "Migration %s is %s.\n", s.ID, summary)
-	for _, phase := range s.Done {
-		fmt.Fprintf(out, "  %-9s done\n", phase)
-	}
-	for i, phase := range s.Pending {
-		state, p := "pending", s.Progress
-		if i == 0 {
-			if s.Running {
-				state = strings.TrimSpace("running " + p.Object)
-			}
-			if p.Total > 0 {
-				state += fmt.Sprintf(", %d%%", 100*p.Done/p.Total)
-			}
-			if p.Waiting != "" {
-				state += ", waiting for " + p.Waiting
-			}
-		}
-		fmt.Fprintf(out, "  %-9s %s\n", phase, state)
-	}
 }

@@ -16,6 +16,8 @@ var asFlags = strings.NewReplacer(
 	option.ShadowColumns, "--strategy shadow-columns",
 	option.Exclude, "--exclude",
 	option.Allow, "--allow",
+	option.Renumber, "--renumber",
+	option.Reversible, "--reversible",
 	option.DownTo, "down --to",
 	option.Sources, "--from",
 	option.Skip, "--skip",

@@ -12,6 +12,8 @@ const (
 	ShadowColumns = "the strategy migrations.ShadowColumns"
 	Exclude       = "migrations.PlanOptions.Exclude"
 	Allow         = "to the allow list of Plan.Write or Plan.FS:"
+	Renumber      = "migrations.RunOptions.Renumber"
+	Reversible    = "migrations.PlanOptions.Reversible"
 	DownTo        = "migrations.Down with RunOptions.To at"
 )
 

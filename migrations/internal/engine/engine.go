@@ -23,7 +23,7 @@ type Engine interface {
 	Goose(id string) (dialect goose.Dialect, versionTable string)
 
 	// UndoesSwitch reports whether down can give keys their counters back.
-	UndoesSwitch() bool
+	UndoesSwitch(m plan.Manifest) bool
 
 	// Prepare is called before goose makes its version table. It refuses if it could not, or if the files that are
 	// still to run would do harm on this server.
@@ -60,12 +60,21 @@ var ErrBusy = errors.New("another migration is running in this database")
 
 // Pace is how hard a migration may press on the server. A zero leaves a setting as it is, and a negative
 // Pause or MaxLag turns it off.
-type Pace struct{ BatchTime, Pause, MaxLag, LockTimeout, LockWait, MaxSwap time.Duration }
+type Pace struct {
+	BatchTime, Pause, MaxLag, LockTimeout, LockWait, MaxSwap time.Duration
+	// Renumber lets the switch's Down give small keys to the rows that got Snowflakes. It holds for this run alone, so
+	// false is stored too. It is never true for files of format 1.
+	Renumber bool
+}
 
 // State is where a migration stands.
 type State struct {
 	Steps   int  // how many are done, by the control table and not by goose's
 	Running bool // a runner is working on this migration now
+	// Undoing means that the last of those steps is undone in part, so that only Down can go on.
+	Undoing bool
+	// LeftSnowflakes means that the switch has been undone without renumbering, so rows may still have Snowflakes.
+	LeftSnowflakes bool
 	// Object is what the next step is working on, if that is known. Done and Total measure the work in
 	// any one unit; Total is 0 if there is no measure.
 	Object      string

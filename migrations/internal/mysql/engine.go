@@ -55,7 +55,7 @@ func (Engine) Goose(id string) (goose.Dialect, string) {
 }
 
 // UndoesSwitch is false: the counters follow the Snowflakes, and would repeat them.
-func (Engine) UndoesSwitch() bool { return false }
+func (Engine) UndoesSwitch(plan.Manifest) bool { return false }
 
 // Prepare refuses an account that lacks a privilege on the database, and files of format 1 on a server whose faults
 // they know nothing of. Later files check that for themselves.

@@ -15,7 +15,8 @@ import (
 // may stay half run across an upgrade, so every release must run every earlier format.
 //
 // Format 2 adds columns to the control tables of format 1. Its files also set their own encoding on PostgreSQL, renew prepared
-// statements on MariaDB, and cope with cascades outside InnoDB on MySQL. They may have several parts.
+// statements on MariaDB, and cope with cascades outside InnoDB on MySQL. They may have several parts, be
+// reversible, and renumber.
 const Format = 2
 
 // headerFormat is the first line of each file. Whatever a later format changes, it begins the same way.
@@ -37,16 +38,16 @@ type Manifest struct {
 // Step returns the number of a phase's first step, or 0 if the migration has no such phase.
 func (m Manifest) Step(phase Phase) int { return slices.Index(m.Phases, phase) + 1 }
 
-// InPlaceOf returns the phase that stands for one which a migration lacks because all its parts block. Then a runbook
-// serves whatever strategy the planner has chosen. It returns any other phase as it is.
+// InPlaceOf returns the phase that stands for one which a migration lacks because all its parts block, or it has none.
+// Then a runbook serves whatever strategy the planner has chosen. It returns any other phase as it is.
 func (m Manifest) InPlaceOf(phase Phase) Phase {
-	switch onlyBlocks := m.Step(Swap) > 0 && m.Step(Verify) == 0; {
-	case !onlyBlocks || m.Step(phase) > 0:
+	switch {
+	case m.Step(Verify) > 0 || m.Step(phase) > 0:
 		return phase
-	case slices.Contains([]Phase{Expand, Copy, Index, Verify}, phase):
-		return Check
-	case phase == Validate:
+	case phase == Validate && m.Step(Swap) > 0:
 		return Swap
+	case slices.Contains([]Phase{Expand, Copy, Index, Verify, Swap, Validate}, phase):
+		return Check
 	}
 	return phase
 }
@@ -67,7 +68,7 @@ func (m Manifest) latest(phase Phase, limit int) int {
 func (m Manifest) UpTo(phase Phase, done int) int {
 	end := len(m.Phases)
 	switch {
-	case m.Format == 1, phase == Check, phase == Switch:
+	case m.Format == 1, phase == Check, phase == Finish, phase == Switch:
 		return m.Step(phase)
 	case phase == Swap, phase == Validate:
 		return max(m.latest(phase, end), m.latest(Swap, end))
@@ -78,16 +79,32 @@ func (m Manifest) UpTo(phase Phase, done int) int {
 	return m.latest(phase, end)
 }
 
+// End returns the step after which to stop when no phase is named. A migration's old storage is dropped only on request,
+// or on the way to the switch.
+func (m Manifest) End() int {
+	if m.Step(Finish) == len(m.Phases) {
+		return len(m.Phases) - 1
+	}
+	return len(m.Phases)
+}
+
 // DownTo returns the step to go back to, for a phase that the migration has, when so many steps are done.
 func (m Manifest) DownTo(phase Phase, done int) int {
 	if m.Format == 1 {
 		return m.Step(phase)
 	}
-	return max(m.Step(phase), m.latest(phase, done))
+	step := max(m.Step(phase), m.latest(phase, done))
+	if finish := m.latest(Finish, done); finish > step && !m.Swaps(step, done) {
+		return finish // what it dropped stays dropped
+	}
+	return step
 }
 
 // Swaps reports whether there is a swap among the steps that follow one, up to another.
 func (m Manifest) Swaps(after, upTo int) bool { return m.latest(Swap, upTo) > after }
+
+// Reversible reports whether the swaps can be undone, when so many steps are done.
+func (m Manifest) Reversible(done int) bool { return m.Step(Finish) > done }
 
 type header struct {
 	format      int

@@ -19,6 +19,8 @@ type Request struct {
 	Selection keygraph.Selection
 	Strategy  Strategy
 	WidenOnly bool
+	// Reversible keeps the old storage current after each swap, until the step Finish.
+	Reversible bool
 	// MaxSwap is the longest that one swap should block the application.
 	MaxSwap time.Duration
 	// RequireIDs makes the switch leave no generator behind, so that omitting a key is an error.
@@ -28,7 +30,7 @@ type Request struct {
 }
 
 // Phase names a step. A plan begins with Check. Those from Expand to Validate come round once for
-// each of its parts.
+// each of its parts. Only a reversible plan has Finish.
 type Phase string
 
 // The phases, in order.
@@ -40,6 +42,7 @@ const (
 	Verify   Phase = "verify"
 	Swap     Phase = "swap"
 	Validate Phase = "validate"
+	Finish   Phase = "finish"
 	Switch   Phase = "switch"
 )
 

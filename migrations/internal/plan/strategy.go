@@ -30,6 +30,7 @@ type Cost struct {
 	Lock      time.Duration // for which its swap blocks the application
 	Time      time.Duration // in all
 	DiskBytes int64         // the extra space at the peak, without logs
+	KeptBytes int64         // what of that stays after the swap, until the step Finish
 	LogBytes  int64         // of WAL, or of binary log
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // UndoesSwitch is true, since the switch keeps each key's sequence.
-func (Engine) UndoesSwitch() bool { return true }
+func (Engine) UndoesSwitch(plan.Manifest) bool { return true }
 
 // Prepare implements engine.Engine.
 func (e Engine) Prepare(ctx context.Context, db *sql.DB, m plan.Manifest, files fs.FS) error {
