@@ -12,6 +12,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/idgen"
 	"github.com/snowkey-go/snowkey/idgen/sqllease"
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/internal/keygraph"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/refs"
@@ -100,6 +101,8 @@ type PlanOptions struct {
 	// RequireIDs makes an insert that omits a key an error after the switch, for applications that
 	// generate every ID themselves. By default the database generates one.
 	RequireIDs bool
+	// OnProgress, if set, hears how far each stage of planning has come. A total of zero is unknown.
+	OnProgress func(stage string, done, total int64)
 }
 
 // Plan is a migration that has not been written yet. Its fields describe it; changing them changes nothing.
@@ -173,6 +176,9 @@ func NewPlan(ctx context.Context, db *sql.DB, options PlanOptions) (*Plan, error
 	}
 	request.Selection = selection
 	request.Layout = layoutOf(ctx, db)
+	if options.OnProgress != nil {
+		options.OnProgress("reading what depends on "+figure.Counted(len(selection.Members()), "column"), 0, 0)
+	}
 	inner, err := e.Plan(ctx, db, request)
 	if err != nil {
 		return nil, publicError(suggestExclusion(blameLikely(err, selection), selection, options))

@@ -22,7 +22,9 @@ func selectFamilies(ctx context.Context, db *sql.DB, options PlanOptions) (keygr
 	for _, ref := range options.Refs {
 		decisions = append(decisions, keygraph.Decision{Column: ref.Child, Parent: ref.Parent})
 	}
-	found, err := survey.Database(ctx, db, readonly.DefaultTimeout, survey.Options{Decisions: decisions})
+	found, err := survey.Database(ctx, db, readonly.DefaultTimeout, survey.Options{
+		Decisions: decisions, Progress: options.OnProgress,
+	})
 	if err != nil {
 		return keygraph.Selection{}, nil, err
 	}

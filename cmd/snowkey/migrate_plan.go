@@ -1,7 +1,6 @@
 package main
 
 import (
-	"database/sql"
 	"fmt"
 	"regexp"
 	"strings"
@@ -72,7 +71,10 @@ func (f *migratePlanFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer db.Close()
-	plan, err := f.plan(cmd, db)
+	bars := newProgress(cmd.ErrOrStderr())
+	f.options.OnProgress = bars.update
+	plan, err := migrations.NewPlan(cmd.Context(), db, f.options)
+	bars.close()
 	if err != nil {
 		return err
 	}
@@ -83,16 +85,6 @@ func (f *migratePlanFlags) run(cmd *cobra.Command) error {
 	}
 	printNextCommands(out, plan, shellWord(f.out))
 	return nil
-}
-
-// plan shows a person that it is at work, since a large schema takes some seconds.
-func (f *migratePlanFlags) plan(cmd *cobra.Command, db *sql.DB) (*migrations.Plan, error) {
-	if isTerminal(cmd.ErrOrStderr()) {
-		progress := newProgress(cmd.ErrOrStderr())
-		defer progress.close()
-		progress.update("planning", 0, 0)
-	}
-	return migrations.NewPlan(cmd.Context(), db, f.options)
 }
 
 func (f *migratePlanFlags) parse() ([]migrations.HazardCode, error) {

@@ -21,7 +21,8 @@ func TestMigrateAsANewcomerWould(t *testing.T) {
 		plan := []string{"migrate", "plan", "--table", "Customers", "--out", dir, "--strategy", "online"}
 
 		first := snowkey(t, "", plan...).expect(t, exitRefused, "public.customers", "2000", "integer to bigint, Snowflakes",
-			"ACCESS EXCLUSIVE", "more on disk", "customer_audit.customer_id is widened as a likely", "snowkey init")
+			"ACCESS EXCLUSIVE", "more on disk", "customer_audit.customer_id is widened as a likely", "snowkey init",
+			"reading the schema", "reading what depends on 6 columns")
 		if _, err := os.Stat(dir); err == nil {
 			t.Fatal("plan wrote before its hazards were accepted")
 		}

@@ -16,7 +16,8 @@ func Count(n int64) string { return humanize.Comma(n) }
 
 // Counted returns a number of things, such as 1 table or 1,200 tables.
 func Counted(n int, noun string) string {
-	return Count(int64(n)) + " " + english.PluralWord(n, noun, "")
+	plural := map[string]string{"index": "indexes"}[noun] // as databases spell it; the library knows the others
+	return Count(int64(n)) + " " + english.PluralWord(n, noun, plural)
 }
 
 // Rounded returns a number to three significant digits, such as 0.0123, 12.3 or 12,300.

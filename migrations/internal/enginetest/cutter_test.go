@@ -71,15 +71,32 @@ func (c *cutter) relay(client, server net.Conn) {
 	}
 }
 
-// middleStatement returns the first line of the statement in the middle of a step.
+// middleStatement returns the first line of the statement in the middle of a step's Up.
 func middleStatement(t *testing.T, m enginetest.Migration, step int) string {
+	t.Helper()
+	up, _ := halves(t, m, step)
+	return middleOf(up)
+}
+
+// middleOfDown does the same for its Down.
+func middleOfDown(t *testing.T, m enginetest.Migration, step int) string {
+	t.Helper()
+	_, down := halves(t, m, step)
+	return middleOf(down)
+}
+
+func halves(t *testing.T, m enginetest.Migration, step int) (up, down string) {
 	t.Helper()
 	names, err := fs.Glob(m.Dir, "*.sql")
 	expect.NoError(t, err)
 	file, err := fs.ReadFile(m.Dir, names[step])
 	expect.NoError(t, err)
-	up, _, _ := strings.Cut(string(file), "-- +goose Down")
-	starts := statementStart.FindAllString(up, -1)
+	up, down, _ = strings.Cut(string(file), "-- +goose Down")
+	return up, down
+}
+
+func middleOf(statements string) string {
+	starts := statementStart.FindAllString(statements, -1)
 	return starts[len(starts)/2]
 }
 

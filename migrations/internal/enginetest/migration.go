@@ -85,6 +85,12 @@ func (m Migration) Down(t *testing.T, db *testdb.DB, to migrations.Phase) {
 	}
 }
 
+// TryRenumber undoes the switch, and gives small keys to the rows that got Snowflakes.
+func (m Migration) TryRenumber(t *testing.T, db *testdb.DB) error {
+	t.Helper()
+	return migrations.Down(t.Context(), db.DB, m.Dir, migrations.RunOptions{To: migrations.Validate, Renumber: true})
+}
+
 // Start runs the migration in the background. The test must receive its result.
 func (m Migration) Start(t *testing.T, db *testdb.DB, options migrations.RunOptions) <-chan error {
 	t.Helper()

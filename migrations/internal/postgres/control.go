@@ -92,6 +92,9 @@ func (Engine) SetPace(ctx context.Context, conn *sql.Conn, m plan.Manifest, pace
 	if pace.MaxSwap != 0 && m.Format > 1 {
 		assignments = append(assignments, "max_swap = "+interval(pace.MaxSwap))
 	}
+	if m.Format > 1 {
+		assignments = append(assignments, fmt.Sprintf("renumber = %t", pace.Renumber))
+	}
 	if len(assignments) == 0 {
 		return nil
 	}
@@ -103,13 +106,14 @@ func (Engine) SetPace(ctx context.Context, conn *sql.Conn, m plan.Manifest, pace
 func interval(d time.Duration) string { return fmt.Sprintf("'%f seconds'", d.Seconds()) }
 
 const stateQuery = `
-SELECT c.step, l.pid IS NOT NULL, copy.done, copy.total,
+SELECT c.step, l.pid IS NOT NULL, flags @> '{"undoing": true}', flags @> '{"unrenumbered": true}', copy.done, copy.total,
        coalesce(i.relid::regclass::text || ', ' || i.phase, ''),
        coalesce(CASE WHEN i.tuples_total > 0 THEN i.tuples_done ELSE i.blocks_done END, 0),
        coalesce(CASE WHEN i.tuples_total > 0 THEN i.tuples_total ELSE i.blocks_total END, 0),
        coalesce(substring(a.application_name FROM '^` + planner.WaitingPrefix + `(.*)'),
                 'a lock held by pid ' || nullif(array_to_string(pg_blocking_pids(l.pid), ', '), ''), '')
 FROM %[1]s c
+CROSS JOIN to_jsonb(c) flags -- which format 1 lacks
 CROSS JOIN (SELECT coalesce(sum(next_page), 0)::bigint, coalesce(sum(pages), 0)::bigint FROM %[1]s_copy) copy (done, total)
 LEFT JOIN pg_locks l ON %[2]s AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 LEFT JOIN pg_stat_activity a ON a.pid = l.pid
@@ -136,7 +140,7 @@ func readState(ctx context.Context, db dialect.RowQuerier, m plan.Manifest) (eng
 	var s engine.State
 	var copied, toCopy int64
 	err := db.QueryRowContext(ctx, fmt.Sprintf(stateQuery, planner.Control(m.ID), isLock(planner.OwnLock(m.ID)))).
-		Scan(&s.Steps, &s.Running, &copied, &toCopy, &s.Object, &s.Done, &s.Total, &s.Waiting)
+		Scan(&s.Steps, &s.Running, &s.Undoing, &s.LeftSnowflakes, &copied, &toCopy, &s.Object, &s.Done, &s.Total, &s.Waiting)
 	if err != nil {
 		return engine.State{}, fmt.Errorf("read the migration's control table: %w", err)
 	}

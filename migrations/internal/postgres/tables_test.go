@@ -1,7 +1,9 @@
 package postgres_test
 
 import (
+	"context"
 	"database/sql"
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
@@ -74,17 +76,21 @@ const reshuffle = `
 	UPDATE votes SET weight = weight + 1 WHERE rank_id % 3 = 0;
 	INSERT INTO votes VALUES (1, 7)`
 
+// runner is migrations.Up or migrations.Down.
+type runner func(context.Context, *sql.DB, fs.FS, migrations.RunOptions) error
+
 // whileMirroring holds a migration at the point where its triggers mirror, and then lets it finish.
-func (m migration) whileMirroring(t *testing.T, s site, work func()) {
+func (m migration) whileMirroring(t *testing.T, s site, run runner, work func()) error {
 	t.Helper()
 	release := hold(t, s.DB, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-	result := m.Start(t, s.DB, migrations.RunOptions{})
+	result := make(chan error, 1)
+	go func() { result <- run(t.Context(), s.DB.DB, m.Dir, migrations.RunOptions{}) }()
 	expect.Eventually(t, "the mirrors", func() bool {
 		return len(result) > 0 || testdb.Value[bool](t, s.DB, "SELECT coalesce(bool_and(mirrored), false) FROM "+m.control()+"_shadows")
 	})
 	work()
 	release()
-	expect.NoError(t, <-result)
+	return <-result
 }
 
 func TestChangesInEveryPhaseReachTheShadows(t *testing.T) {
@@ -103,13 +109,17 @@ func TestChangesInEveryPhaseReachTheShadows(t *testing.T) {
 						s.Must(t, statement)
 					}
 				}
-				m := write(t, s.DB, migrations.PlanOptions{All: true, Strategy: migrations.ShadowTable, WidenOnly: true})
+				m := write(t, s.DB, migrations.PlanOptions{All: true, Strategy: migrations.ShadowTable, WidenOnly: true, Reversible: true})
 				for _, phase := range []migrations.Phase{migrations.Expand, migrations.Copy, migrations.Index, migrations.Verify} {
 					m.Up(t, s.DB, phase)
 					both()
 				}
-				m.whileMirroring(t, s, both)
+				expect.NoError(t, m.whileMirroring(t, s, migrations.Up, both))
 				expect.Same(t, "the rows", enginetest.Contents(t, model.admin), enginetest.Contents(t, s.admin))
+
+				both()
+				expect.NoError(t, m.whileMirroring(t, s, migrations.Down, both))
+				expect.Same(t, "the rows after down", enginetest.Contents(t, model.admin), enginetest.Contents(t, s.admin))
 			})
 		})
 	}
@@ -132,7 +142,7 @@ func TestASnapshotThatSpansTheSwapSeesWhatItWouldHaveSeen(t *testing.T) {
 		s.Must(t, "INSERT INTO ranks (place) VALUES (0)")
 		var spanning *sql.Tx
 		var want, got string
-		m.whileMirroring(t, s, func() {
+		err := m.whileMirroring(t, s, migrations.Up, func() {
 			s.Script(t, reshuffle)
 			want = testdb.Value[string](t, s.DB, contents)
 			// The wait has begun, so it will not be for this snapshot.
@@ -146,6 +156,7 @@ func TestASnapshotThatSpansTheSwapSeesWhatItWouldHaveSeen(t *testing.T) {
 			}
 			expect.NoError(t, tooOld.Rollback())
 		})
+		expect.NoError(t, err)
 		expect.NoError(t, spanning.QueryRowContext(t.Context(), contents).Scan(&got))
 		expect.Same(t, "what the snapshot reads", want, got)
 	})
@@ -174,7 +185,7 @@ func TestAShadowShowsItsRowsToNobodyElse(t *testing.T) {
 		other.Must(t, "INSERT INTO votes VALUES (1, 100)")
 		expect.Same(t, "the shadows and logs that it may read", nil, testdb.Column[string](t, other, `SELECT relname FROM pg_class
 			WHERE relname ~ '^snowkey_' AND relkind = 'r' AND has_table_privilege(oid, 'SELECT')`))
-		m.whileMirroring(t, s, func() { other.Must(t, "INSERT INTO votes VALUES (1, 100)") })
+		expect.NoError(t, m.whileMirroring(t, s, migrations.Up, func() { other.Must(t, "INSERT INTO votes VALUES (1, 100)") }))
 		expect.Same(t, "its votes", 2, testdb.Value[int](t, other, "SELECT count(*) FROM votes WHERE weight = 100"))
 	})
 }

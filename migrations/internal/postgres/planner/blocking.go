@@ -103,12 +103,30 @@ func (s blocking) assertSmall(check *script) {
 
 func (w *writer) rewriteStep() plan.Step {
 	s := w.beginSwap()
+	w.rewrite(s)
+	step := w.endSwap(s, "Rewrite the tables with bigint columns, in one transaction.")
+	if w.reversible {
+		step.Down = w.backwards().rewriteBack()
+	}
+	return step
+}
+
+// rewriteBack returns the Down of a reversible swap. It needs no old storage.
+func (w *writer) rewriteBack() []plan.Statement {
+	look := w.beginWayBack()
+	s := w.beginSwapBack()
+	s.add("PERFORM %[1]s_assert_column_fits(n, 'true') FROM %[1]s_narrow n WHERE step = %s AND name IS NOT NULL",
+		w.control, w.swapNumber())
+	w.rewrite(s)
+	return append([]plan.Statement{look.statement("A first look, with no lock.")}, w.endSwapBack(s, w.analyzeTables)...)
+}
+
+func (w *writer) rewrite(s *script) {
 	w.exchange(s, w.eachTable(w.rewriteColumns), underLock{})
 	s.section("Fill the materialized views.")
 	for _, view := range w.materializedViews() {
 		s.add("REFRESH MATERIALIZED VIEW %s", view.Name)
 	}
-	return w.endSwap(s, "Rewrite the tables with bigint columns, in one transaction.")
 }
 
 func (w *writer) rewriteColumns(s *script, t *table) {
@@ -117,7 +135,11 @@ func (w *writer) rewriteColumns(s *script, t *table) {
 		if t.Column(column).Inherited { // and so altered with its parent's
 			continue
 		}
-		clauses = append(clauses, "ALTER COLUMN "+column+" TYPE "+t.wideType(column))
+		newType := t.wideType(column)
+		if w.narrows {
+			newType = t.Column(column).Type
+		}
+		clauses = append(clauses, "ALTER COLUMN "+column+" TYPE "+newType)
 		// ALTER would give each partition's NOT NULL constraint the name of its parent's.
 		if len(t.tree) > 1 && notNullConstraint(t.Relation, column).Name != "" {
 			renamed = append(renamed, column)
@@ -131,7 +153,7 @@ func (w *writer) rewriteColumns(s *script, t *table) {
 		s.add("ALTER TABLE %s %s", t.Name, strings.Join(clauses, ", "))
 	}
 	for _, column := range t.widened {
-		widenSequences(s, t.Column(column))
+		w.resizeSequences(s, t.Column(column))
 	}
 	for _, column := range renamed {
 		w.restoreNotNull(s, t, column)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgcatalog"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgsql"
@@ -55,7 +56,7 @@ func (w *writer) isSound(index on[pgcatalog.Index], shadow string) string {
 
 func (w *writer) indexStep() plan.Step {
 	step := plan.Step{
-		Summary: "Build " + count(len(w.builtIndexes()), "index") + " on the shadows, concurrently. " +
+		Summary: "Build " + figure.Counted(len(w.builtIndexes()), "index") + " on the shadows, concurrently. " +
 			"Each waits for the transactions that are older than it.",
 		Locks: harmlessLock,
 		Down:  w.markUndone(plan.Index),

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/internal/sqltext"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgcatalog"
@@ -37,8 +38,8 @@ func (w *writer) expandStep() plan.Step {
 	s.add("UPDATE %[1]s SET digests = digests || %[1]s_digests(%[1]s_relations(), replaced)", w.control)
 	s.finish(w.step(plan.Expand))
 	return plan.Step{
-		Summary: fmt.Sprintf("Add a bigint shadow to %s, with triggers that keep them current.", count(columns, "column")),
-		Locks:   "ACCESS EXCLUSIVE on " + count(len(w.expandLocks()), "table") + ", for a moment",
+		Summary: fmt.Sprintf("Add a bigint shadow to %s, with triggers that keep them current.", figure.Counted(columns, "column")),
+		Locks:   "ACCESS EXCLUSIVE on " + figure.Counted(len(w.expandLocks()), "table") + ", for a moment",
 		Up:      []plan.Statement{ready.statement(""), s.statement("")},
 		Down:    []plan.Statement{w.undoExpand("")},
 	}

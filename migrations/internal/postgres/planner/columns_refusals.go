@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/option"
 	"github.com/snowkey-go/snowkey/internal/refusal"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgcatalog"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgsql"
@@ -12,6 +13,10 @@ import (
 func (s shadowColumns) Refusals() refusal.Problems {
 	problems := s.inPlaceRefusals()
 	for _, t := range s.widenedTables() {
+		if s.request.Reversible {
+			problems.Add("table "+t.Name, "would lose its old columns in a swap of shadow columns, so that cannot be undone",
+				"leave out "+option.Reversible+", or "+useShadowTable+orBlocking)
+		}
 		inherits := slices.ContainsFunc(t.widened, func(name string) bool { return t.Column(name).Inherited })
 		if inherits || len(t.heirs()) > 0 {
 			problems.Add("table "+t.Name, "takes part in table inheritance, which shadow columns cannot follow",

@@ -55,7 +55,7 @@ func (w *writer) replaceColumns(s *script, t *table) {
 		for _, sequence := range c.OwnedSequences {
 			s.add("ALTER SEQUENCE %s OWNED BY %s.%s", sequence, t.Name, shadow)
 		}
-		widenSequences(s, c)
+		w.resizeSequences(s, c)
 		s.call("drop_column", pgsql.Literal(t.Name), nameLiteral(name))
 		s.add("ALTER TABLE %s RENAME COLUMN %s TO %s", t.Name, shadow, name)
 		w.restoreNotNull(s, t, name)

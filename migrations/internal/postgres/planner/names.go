@@ -49,3 +49,6 @@ func shadowName(id string, n int, original string) string {
 	name := fmt.Sprintf("%s_%d_%s", tag(id), n, strings.Trim(awkward.ReplaceAllString(strings.ToLower(original), "_"), "_"))
 	return name[:min(len(name), longest)]
 }
+
+// renumbered returns the name of the table that maps Snowflakes to the keys that replaced them. It outlives the migration.
+func renumbered(id string) string { return "snowkey.renumbered_" + id }

@@ -38,7 +38,7 @@ func (w *writer) awaitOldSnapshots(comment string) []plan.Statement {
 
 func (w *writer) shadowIndex(index on[pgcatalog.Index]) string {
 	n := slices.IndexFunc(w.indexes, func(i on[pgcatalog.Index]) bool { return indexName(i) == indexName(index) })
-	return shadowName(w.id, n+1, index.it.Name)
+	return shadowName(w.id, w.nameNumber(w.earlierIndexes, n, len(w.indexes)), index.it.Name)
 }
 
 func (w *writer) renameShadowIndex(s *script, index on[pgcatalog.Index]) {
@@ -78,18 +78,28 @@ func (w withoutScans) postpones(key on[pgcatalog.Constraint]) bool { return w.wa
 
 func (w *writer) validateStep() plan.Step {
 	s, locks := w.up(plan.Validate), harmlessLock
+	if w.reversible {
+		s.call("rest", w.swapNumber())
+		s.add("COMMIT")
+	}
+	w.validate(s)
+	if len(w.waitingTables()) > 0 {
+		locks += "; then ACCESS EXCLUSIVE, for a moment, to add the foreign keys of partitioned tables"
+	}
+	s.add("UPDATE %s SET validating = false", w.control)
+	return w.endValidate(s, "Fill any materialized views, validate the checks and foreign keys, and gather statistics.", locks)
+}
+
+// validate does what an online swap has left, in either direction.
+func (w *writer) validate(s *script) {
 	// Readers are waiting, so this comes first. But a failure is reported last, once the keys are whole.
 	w.fillViews(s, "BEGIN REFRESH MATERIALIZED VIEW %s; EXCEPTION WHEN OTHERS THEN END")
 	w.validateConstraints(s)
-	if w.adoptForeignKeys(s) {
-		locks += "; then ACCESS EXCLUSIVE, for a moment, to add the foreign keys of partitioned tables"
-	}
-	if !w.replaces || len(w.statistics) > 0 { // a shadow table has all its statistics but the extended ones
+	w.adoptForeignKeys(s)
+	if !w.replaces || w.narrows || len(w.statistics) > 0 { // a new shadow table has all its statistics but the extended ones
 		w.analyzeTables(s)
 	}
 	w.fillViews(s, "REFRESH MATERIALIZED VIEW %s")
-	s.add("UPDATE %s SET validating = false", w.control)
-	return w.endValidate(s, "Fill any materialized views, validate the checks and foreign keys, and gather statistics.", locks)
 }
 
 func (w *writer) fillViews(s *script, refresh string) {
@@ -114,8 +124,8 @@ func (w *writer) validateConstraints(s *script) {
 }
 
 // adoptForeignKeys adds those that the swap left out. Each adopts the ones that its partitions have by now, and so
-// scans nothing. It reports whether there are any.
-func (w *writer) adoptForeignKeys(s *script) bool {
+// scans nothing.
+func (w *writer) adoptForeignKeys(s *script) {
 	var locks []string
 	for _, key := range w.foreignKeys {
 		if w.waitsForPartitions(key) {
@@ -126,7 +136,7 @@ func (w *writer) adoptForeignKeys(s *script) bool {
 		}
 	}
 	if len(locks) == 0 {
-		return false
+		return
 	}
 	s.section("A partitioned table's foreign key adopts those of its partitions, without a scan.")
 	s.lockTrees(locks)
@@ -142,7 +152,6 @@ func (w *writer) adoptForeignKeys(s *script) bool {
 		}
 	}
 	s.add("COMMIT")
-	return true
 }
 
 // refuseAnyShadow refuses what neither a new column nor a new table could have.

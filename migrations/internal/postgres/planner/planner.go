@@ -2,7 +2,6 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
@@ -57,6 +56,9 @@ func (d *Design) Plan() (*plan.Plan, refusal.Problems) {
 	}
 	hazards.Include(d.hazards(d.survey))
 	p.Notes = append(p.Notes, d.domainNotes()...)
+	if d.request.Reversible {
+		p.Notes = append(p.Notes, reversibleNotes(p.Parts)...)
+	}
 	p.Hazards = hazards
 	for _, t := range d.tables {
 		p.Tables = append(p.Tables, t.describe(d.survey))
@@ -108,14 +110,4 @@ func (s *Scope) WideKeys() []Key {
 		}
 	}
 	return keys
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	if noun == "index" {
-		noun += "e"
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -30,7 +30,8 @@ func (w *writer) dropDependents(s *script) {
 	}
 	for _, c := range slices.Concat(w.foreignKeys, w.checks) {
 		goesWithTable := w.replaces && c.it.Type != pgcatalog.ForeignKey
-		if !c.it.Inherited && !goesWithTable {
+		isGone := w.narrows && w.replaces && w.waitsForPartitions(c) // see dropUnadoptedKeys
+		if !c.it.Inherited && !goesWithTable && !isGone {
 			s.add("ALTER TABLE %s DROP CONSTRAINT %s", c.relation.Name, c.it.Name)
 		}
 	}

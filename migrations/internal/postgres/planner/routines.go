@@ -25,8 +25,14 @@ var routineStart = regexp.MustCompile(`(?m)^CREATE (?:OR REPLACE )?(TABLE|FUNCTI
 // routineStatements returns those that the migration installs.
 func (m *migration) routineStatements() []plan.Statement {
 	files := []string{"control.sql", "schema.sql"}
+	if m.step(plan.Finish) > 0 {
+		files = append(files, "reversible.sql")
+	}
 	for _, part := range m.parts {
 		files = appendNew(files, part.widening.routines...)
+	}
+	if m.step(plan.Switch) > 0 {
+		files = append(files, "renumber.sql")
 	}
 	return m.statementsIn(files...)
 }
@@ -47,9 +53,10 @@ func (m *migration) templates() sqltext.Templates {
 	for _, part := range m.parts {
 		swaps = append(swaps, strconv.Itoa(part.step(plan.Swap)))
 	}
-	functions := template.FuncMap{}
+	functions := template.FuncMap{"reversible": func() bool { return m.step(plan.Finish) > 0 }}
 	for name, text := range map[string]string{
 		"control":    m.control,
+		"renumbered": renumbered(m.id),
 		"tag":        tag(m.id),
 		"runnerLock": RunnerLock,
 		"ownLock":    OwnLock(m.id),

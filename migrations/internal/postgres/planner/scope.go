@@ -38,6 +38,7 @@ type Scope struct {
 type source struct {
 	request   plan.Request
 	selection keygraph.Selection
+	sqlNames  map[catalog.Name]string
 	facts     pgcatalog.Facts
 	consulted map[string]bool // the relations that any scope has asked for
 	// amended stands in for the facts of the relations whose widened columns have domains.
@@ -53,15 +54,15 @@ type on[T any] struct {
 // NewScope follows the selection through the facts. Call it with none, and again with the facts that it is
 // [Scope.Missing], until there are no more.
 func NewScope(request plan.Request, sqlNames map[catalog.Name]string, facts pgcatalog.Facts) *Scope {
-	from := &source{request, request.Selection, facts, map[string]bool{}, map[string]*pgcatalog.Relation{}}
-	for _, t := range from.changingTables(sqlNames) {
+	from := &source{request, request.Selection, sqlNames, facts, map[string]bool{}, map[string]*pgcatalog.Relation{}}
+	for _, t := range from.changingTables() {
 		for _, r := range t.tree {
 			if len(t.domainColumns()) > 0 {
 				from.amended[r.Name] = t.withDomainRules(r)
 			}
 		}
 	}
-	tables := from.changingTables(sqlNames)
+	tables := from.changingTables()
 	from.scope(tables, true) // which consults whatever any strategy will
 	return from.scope(tables, false)
 }

@@ -16,10 +16,17 @@ func (w *writer) beginSwap() *script {
 	s := w.up(plan.Swap)
 	s.section("A first look, which spares the application a lock that would come to nothing.")
 	s.call("assert_unchanged")
+	w.lockForSwap(s)
+	s.call("assert_unchanged")
+	if w.reversible {
+		w.noteNarrow(s)
+	}
+	return s
+}
+
+func (w *writer) lockForSwap(s *script) {
 	s.lock(w.swapLocks())
 	s.timed = w.widening.isTimed && w.lockTime <= w.request.MaxSwap
-	s.call("assert_unchanged")
-	return s
 }
 
 // exchange drops all that depends on the narrow columns, widens the tables, and makes it all again. A plain ALTER
@@ -34,15 +41,15 @@ func (w *writer) exchange(s *script, widen func(*script), how restoration) {
 // eachTable returns what does the same to every widened table.
 func (w *writer) eachTable(change func(*script, *table)) func(*script) {
 	return func(s *script) {
-		s.section("Widen the tables.")
+		s.section("Change the columns' types.")
 		for _, t := range w.widenedTables() {
 			change(s, t)
 		}
 	}
 }
 
-// endSwap completes the step.
-func (w *writer) endSwap(s *script, summary string) plan.Step {
+// completeExchange ends the work of a swap, in either direction.
+func (w *writer) completeExchange(s *script) {
 	s.timed = false // so near the end, a rollback would spare the application nothing
 	s.section("")
 	s.call("assert_operators")
@@ -53,18 +60,23 @@ func (w *writer) endSwap(s *script, summary string) plan.Step {
 		mentions = appendNew(mentions, sqltext.Unquote(pgsql.LastName(name)))
 	}
 	s.call("recompile", pgsql.Array(mentions))
-	s.finish(w.step(plan.Swap))
-	return plan.Step{
-		Summary: summary + " This is one way.",
-		Locks:   "ACCESS EXCLUSIVE on " + count(len(w.swapLocks()), "relation") + ", for " + figure.Roughly(w.lockTime),
-		Up:      []plan.Statement{s.statement("")},
-		Down:    w.markUndone(plan.Swap),
+	if w.reversible {
+		s.call("note_swap", w.swapNumber())
 	}
 }
 
-func widenSequences(s *script, c pgcatalog.Column) {
-	for _, sequence := range columnSequences(c) {
-		s.add("ALTER SEQUENCE %s AS bigint", sequence)
+// endSwap completes the step. A strategy whose swap is reversible gives it another Down.
+func (w *writer) endSwap(s *script, summary string) plan.Step {
+	w.completeExchange(s)
+	s.finish(w.step(plan.Swap))
+	if !w.reversible {
+		summary += " This is one way."
+	}
+	return plan.Step{
+		Summary: summary,
+		Locks:   "ACCESS EXCLUSIVE on " + figure.Counted(len(w.swapLocks()), "relation") + ", for " + figure.Roughly(w.lockTime),
+		Up:      []plan.Statement{s.statement("")},
+		Down:    w.markUndone(plan.Swap),
 	}
 }
 
@@ -122,4 +134,24 @@ func restoreColumn(s *script, r *pgcatalog.Relation, c pgcatalog.Column) {
 		s.grant(r.Name, nameLiteral(c.Name), c.ACL)
 	}
 	s.comment("COLUMN "+r.Name+"."+c.Name, c.Comment)
+}
+
+// analyzeTables is needed since expression indexes, extended statistics and a rewrite all start with none.
+func (w *writer) analyzeTables(s *script) {
+	for _, t := range w.widenedTables() {
+		s.add("ANALYZE %s", t.Name)
+		s.add("COMMIT")
+	}
+}
+
+// endValidate completes the step, once the materialized views have their rows.
+func (w *writer) endValidate(s *script, summary, locks string) plan.Step {
+	for _, view := range w.materializedViews() {
+		s.add("ANALYZE %s", view.Name)
+	}
+	s.finish(w.step(plan.Validate))
+	return plan.Step{
+		Summary: summary, Locks: locks, Up: []plan.Statement{s.statement("")},
+		Down: append(w.next.undoFirstStep(), w.markUndone(plan.Validate)...),
+	}
 }

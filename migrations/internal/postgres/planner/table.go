@@ -62,7 +62,7 @@ type tableFinder struct {
 }
 
 // changingTables returns the tables that have a column to widen or to switch, each after those that it inherits from.
-func (from *source) changingTables(sqlNames map[catalog.Name]string) []*table {
+func (from *source) changingTables() []*table {
 	f := &tableFinder{source: from, byName: map[string]*table{}}
 	finalSource := catalog.Snowflake
 	if from.request.RequireIDs {
@@ -78,7 +78,7 @@ func (from *source) changingTables(sqlNames map[catalog.Name]string) []*table {
 		if !column.Narrow() && !switches {
 			continue
 		}
-		t := f.table(sqlNames[member.Table])
+		t := f.table(from.sqlNames[member.Table])
 		for _, c := range t.Columns {
 			if sqltext.Unquote(c.Name) == member.Column && column.Narrow() {
 				f.widen(t, c.Name)

@@ -26,9 +26,9 @@ func (shadowTable) Strategy() plan.Strategy { return plan.ShadowTable }
 func (s shadowTable) rowTests() []RowTest   { return s.oldRowTests() }
 
 // Suits unless it brings a hazard that the other strategies do not: it would empty more materialized views, or take
-// away more of the foreign keys of partitioned tables.
+// away more of the foreign keys of partitioned tables. It is the only online strategy that can be reversed.
 func (s shadowTable) Suits() bool {
-	return len(s.materializedViews()) == len(s.inPlace.materializedViews()) &&
+	return s.request.Reversible || len(s.materializedViews()) == len(s.inPlace.materializedViews()) &&
 		len(s.waitingTables()) == len(s.inPlace.waitingTables())
 }
 
@@ -36,8 +36,15 @@ func (s shadowTable) Cost() plan.Cost {
 	b := s.bulk()
 	lock := s.catalogTime()
 	bytes := b.heapBytes + b.indexBytes
+	var kept int64
+	if s.request.Reversible {
+		lock = lock * 3 / 2
+		for _, r := range s.widenedRelations() {
+			kept += totalBytes(r, s.survey)
+		}
+	}
 	return plan.Cost{
-		Lock: lock,
+		Lock: lock, KeptBytes: kept,
 		Time: 4*lock + 6*timePerStep + b.rewriteTime() + time.Duration(b.rows)*(copyPerRow+2*scanPerRow) +
 			2*s.validationTime(),
 		DiskBytes: bytes, LogBytes: bytes + b.rows*logBytesPerRow,
@@ -54,12 +61,16 @@ func (s shadowTable) Hazards() []plan.Hazard {
 
 func (shadowTable) widening(w *writer) widening {
 	t := tableWriter{w}
+	routines := []string{"online.sql", "shadow_table.sql"}
+	if w.reversible {
+		routines = append(routines, "kept_tables.sql")
+	}
 	return widening{
 		steps: []pendingStep{
 			{plan.Expand, t.expandStep}, {plan.Copy, t.copyStep}, {plan.Index, t.indexStep}, {plan.Verify, t.verifyStep},
 			{plan.Swap, t.swapStep}, {plan.Validate, w.validateStep},
 		},
-		isTimed: true, routines: []string{"online.sql", "shadow_table.sql"}, undoFirst: t.undoExpand,
+		isTimed: true, routines: routines, undoFirst: t.undoExpand,
 	}
 }
 

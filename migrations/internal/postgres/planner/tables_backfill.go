@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgcatalog"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgsql"
@@ -35,12 +36,7 @@ func (w tableWriter) indexStep() plan.Step {
 			others = append(others, index)
 		}
 	}
-	for _, r := range w.widenedRelations() {
-		if _, found := keyIndex(r); !found && !isPartitioned(r) {
-			shadow := w.shadowOf(r.Name)
-			s.add("CREATE INDEX IF NOT EXISTS %s_row ON %s (%s)", pgsql.LastName(shadow), shadow, w.positionColumn())
-		}
-	}
+	s.add("PERFORM %[1]s_index_positions(s) FROM %[1]s_shadows s", w.control)
 	s.add("CALL %s_catch_up()", w.control)
 	for _, index := range others {
 		w.buildIndex(s, index)
@@ -56,7 +52,7 @@ func (w tableWriter) indexStep() plan.Step {
 	}
 	s.finish(w.step(plan.Index))
 	return plan.Step{
-		Summary: "Build " + count(len(w.indexes), "index") + " on the shadows, replay the logs, and gather statistics.",
+		Summary: "Build " + figure.Counted(len(w.indexes), "index") + " on the shadows, replay the logs, and gather statistics.",
 		Locks:   noLock,
 		Up:      []plan.Statement{s.statement("")},
 		Down:    w.markUndone(plan.Index),

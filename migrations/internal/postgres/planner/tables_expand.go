@@ -3,8 +3,10 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgcatalog"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgsql"
@@ -15,7 +17,8 @@ type tableWriter struct{ *writer }
 
 // shadowOf returns the name of a relation's shadow. It is in schema snowkey, where no tool of the user's meets it.
 func (w tableWriter) shadowOf(relation string) string {
-	return fmt.Sprintf("snowkey.%s_%d", tag(w.id), slices.Index(w.expandLocks(), relation)+1)
+	relations := w.expandLocks()
+	return fmt.Sprintf("snowkey.%s_%d", tag(w.id), w.nameNumber(w.earlierShadows, slices.Index(relations, relation), len(relations)))
 }
 
 // positionColumn holds, in the shadow of a table with no key, where each row is in the original.
@@ -57,6 +60,21 @@ func (w tableWriter) expandStep() plan.Step {
 		}
 	}
 	s.section("Their logs.")
+	w.enrolShadows(s)
+	s.section("Only the triggers need a lock.")
+	s.lock(w.expandLocks())
+	s.call("start_logs")
+	s.finish(w.step(plan.Expand))
+	return plan.Step{
+		Summary: "Make a shadow of " + figure.Counted(len(w.expandLocks()), "table") + " with bigint columns, and triggers that " +
+			"log each change.",
+		Locks: "ACCESS EXCLUSIVE on " + figure.Counted(len(w.expandLocks()), "table") + ", for a moment",
+		Up:    []plan.Statement{s.statement("")},
+		Down:  []plan.Statement{w.undoExpand("")},
+	}
+}
+
+func (w tableWriter) enrolShadows(s *script) {
 	for _, t := range w.widenedTables() {
 		if t.hasKeylessLeaf() {
 			s.add("ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s tid", w.shadowOf(t.Name), w.positionColumn())
@@ -68,17 +86,6 @@ func (w tableWriter) expandStep() plan.Step {
 			}
 			s.call("enrol", pgsql.Literal(leaf.Name), pgsql.Literal(w.shadowOf(leaf.Name)), key)
 		}
-	}
-	s.section("Only the triggers need a lock.")
-	s.lock(w.expandLocks())
-	s.call("start_logs")
-	s.finish(w.step(plan.Expand))
-	return plan.Step{
-		Summary: "Make a shadow of " + count(len(w.expandLocks()), "table") + " with bigint columns, and triggers that " +
-			"log each change.",
-		Locks: "ACCESS EXCLUSIVE on " + count(len(w.expandLocks()), "table") + ", for a moment",
-		Up:    []plan.Statement{s.statement("")},
-		Down:  []plan.Statement{w.undoExpand("")},
 	}
 }
 
@@ -162,7 +169,9 @@ func (w tableWriter) tableClauses(r *pgcatalog.Relation) (clauses string) {
 
 func (w tableWriter) undoExpand(comment string) plan.Statement {
 	s := w.down(plan.Expand)
-	s.call("drop_shadows")
+	w.dropShadows(s)
 	s.add("DELETE FROM %s_copy", w.control)
 	return s.statement(comment)
 }
+
+func (w tableWriter) dropShadows(s *script) { s.call("drop_shadows", strconv.Itoa(w.earlierShadows+1)) }

@@ -16,15 +16,23 @@ func (w tableWriter) swapStep() plan.Step {
 
 	s := w.beginSwap()
 	s.call("drain")
-	w.exchange(s, func(s *script) {
-		w.replaceTables(s)
-		w.dropScaffolding(s)
-	}, readyIndexes{withoutScans(w)})
+	w.exchange(s, w.tradePlaces, readyIndexes{withoutScans(w)})
 	step := w.endOnlineSwap(s, "Have the triggers mirror each change, and wait for older transactions. Then put the "+
 		"shadows in the tables' place, in one transaction that scans no table.")
 	step.Up = slices.Concat([]plan.Statement{mirror.statement("")},
 		w.awaitOldSnapshots("A snapshot from before the mirrors would find the shadows behind."), step.Up)
+	if w.reversible {
+		step.Down = w.swapBack()
+	}
 	return step
+}
+
+func (w tableWriter) tradePlaces(s *script) {
+	w.replaceTables(s)
+	w.dropScaffolding(s)
+	if w.reversible {
+		w.keep(s)
+	}
 }
 
 // readyIndexes is the restoration of a shadow table, which has its indexes and their constraints already.
@@ -37,7 +45,7 @@ func (w readyIndexes) restoreIndex(s *script, index on[pgcatalog.Index]) {
 func (readyIndexes) hasAttachedIndexes() bool { return true }
 
 func (w tableWriter) replaceTables(s *script) {
-	s.section("Drop the old tables, but not their sequences.")
+	s.section("Take the tables away, but not their sequences.")
 	for _, r := range w.widenedRelations() {
 		for _, c := range r.Columns {
 			remakeSequence(s, r, c, "")
@@ -46,7 +54,11 @@ func (w tableWriter) replaceTables(s *script) {
 			}
 		}
 	}
-	s.add("DROP TABLE %s", strings.Join(tableNames(w.widenedTables()), ", "))
+	if w.reversible {
+		w.setAside(s)
+	} else {
+		s.add("DROP TABLE %s", strings.Join(tableNames(w.widenedTables()), ", "))
+	}
 	s.section("Give the shadows their places.")
 	for _, r := range w.widenedRelations() {
 		shadow := w.shadowOf(r.Name)
@@ -56,7 +68,7 @@ func (w tableWriter) replaceTables(s *script) {
 	}
 	for _, t := range w.widenedTables() {
 		for _, column := range t.widened {
-			widenSequences(s, t.Column(column))
+			w.resizeSequences(s, t.Column(column))
 		}
 	}
 	s.section("Their grants, defaults and sequences.")
@@ -67,7 +79,7 @@ func (w tableWriter) replaceTables(s *script) {
 
 func (w tableWriter) dropScaffolding(s *script) {
 	s.section("")
-	s.call("drop_shadows")
+	w.dropShadows(s)
 	for _, t := range w.widenedTables() {
 		if t.hasKeylessLeaf() {
 			s.add("ALTER TABLE %s DROP COLUMN IF EXISTS %s", t.Name, w.positionColumn())

@@ -18,6 +18,10 @@ type writer struct {
 	widening widening
 	lockTime time.Duration // as estimated
 	next     *writer       // the part that follows, if any
+	// reversible means that its swap can be undone, and narrows that this writer writes the undoing.
+	reversible, narrows bool
+	// earlierShadows and earlierIndexes count the numbers that the parts before it have put in names.
+	earlierShadows, earlierIndexes int
 }
 
 // pendingStep is a step that has yet to be written, since it may need the numbers of those after it.
@@ -42,14 +46,19 @@ func newMigration(d *Design, id string) *migration {
 	m.numbers[plan.Check] = number
 	for i, chosen := range d.parts {
 		w := newWriter(chosen.scope())
+		w.reversible = d.request.Reversible
 		w.widening, w.lockTime = chosen.widening(w), chosen.Cost().Lock
 		for _, step := range w.widening.steps {
 			number++
 			w.numbers[step.phase] = number
 		}
 		if m.parts = append(m.parts, w); i > 0 {
-			m.parts[i-1].next = w
+			w.comeAfter(m.parts[i-1])
 		}
+	}
+	if d.request.Reversible && len(m.parts) > 0 {
+		number++
+		m.numbers[plan.Finish] = number
 	}
 	if len(d.switchedTables()) > 0 {
 		m.numbers[plan.Switch] = number + 1
@@ -57,10 +66,31 @@ func newMigration(d *Design, id string) *migration {
 	return m
 }
 
+// comeAfter makes a part the next. In a reversible one each table and index has two numbers, of which its narrow self
+// keeps the second after the swap.
+func (w *writer) comeAfter(previous *writer) {
+	previous.next = w
+	if w.reversible {
+		w.earlierShadows = previous.earlierShadows + 2*len(previous.expandLocks())
+		w.earlierIndexes = previous.earlierIndexes + 2*len(previous.indexes)
+	}
+}
+
+// nameNumber returns the number in the name of a shadow, which is at some position among so many of its kind.
+func (w *writer) nameNumber(earlier, position, among int) int {
+	if w.narrows {
+		earlier += among
+	}
+	return earlier + position + 1
+}
+
 func (m *migration) steps() []plan.Step {
 	pending := []pendingStep{{plan.Check, m.checkStep}}
 	for _, w := range m.parts {
 		pending = append(pending, w.widening.steps...)
+	}
+	if m.step(plan.Finish) > 0 {
+		pending = append(pending, pendingStep{plan.Finish, m.finishStep})
 	}
 	if m.step(plan.Switch) > 0 {
 		pending = append(pending, pendingStep{plan.Switch, m.switchStep})

@@ -16,6 +16,11 @@ CREATE TABLE IF NOT EXISTS {{control}} (
     shares       smallint NOT NULL DEFAULT 8 CHECK (shares > 0),
     built        oid[]    NOT NULL DEFAULT '{}', -- shadow indexes whose definitions were read under our settings
     validating   boolean  NOT NULL DEFAULT false, -- an online swap has left constraints to validate
+    reversible   boolean  NOT NULL DEFAULT {{if reversible}}true{{else}}false{{end}}, -- down can still go back through the swaps
+    undoing      boolean  NOT NULL DEFAULT false, -- the last finished step is undone in part
+    renumber     boolean  NOT NULL DEFAULT false, -- undoing the switch is to give small keys to the rows with Snowflakes
+    unrenumbered boolean  NOT NULL DEFAULT false, -- the switch has been undone without that
+    started      timestamptz NOT NULL DEFAULT now(),
     relations    jsonb    NOT NULL,
     replaced     jsonb    NOT NULL, -- those of them that a shadow table replaces
     parts        jsonb    NOT NULL, -- the first step of each part of the migration, and its own relations
@@ -66,6 +71,11 @@ BEGIN
 END
 $$;
 
+-- A relation's name, under any search path.
+CREATE OR REPLACE FUNCTION {{control}}_name(target regclass) RETURNS text LANGUAGE sql STABLE AS $$
+SELECT identity FROM pg_identify_object('pg_class'::regclass, target, 0)
+$$;
+
 -- The number of finished steps. goose replaces a lost connection without a word, so every statement that
 -- matters comes through here, and stops unless its session has the runner's lock.
 CREATE OR REPLACE FUNCTION {{control}}_finished() RETURNS integer LANGUAGE plpgsql AS $$
@@ -84,6 +94,8 @@ CREATE OR REPLACE FUNCTION {{control}}_pending(step integer) RETURNS boolean LAN
 DECLARE
     finished integer := {{control}}_finished();
 BEGIN
+    PERFORM {{control}}_refuse('the migration was stopped on its way down; run that down again, to its end')
+    FROM {{control}} WHERE undoing;
     IF finished < step - 1 THEN
         PERFORM {{control}}_refuse(format(
             'step %s is not done, though goose has it recorded; drop table {{control}}_version, and run the command again',
@@ -97,7 +109,8 @@ $$;
 CREATE OR REPLACE FUNCTION {{control}}_undo(undone integer) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (SELECT FROM generate_series(undone, {{control}}_finished()) step WHERE step = ANY ('{{swaps}}')) THEN
-        PERFORM {{control}}_refuse('the swap has been made, and is one way; the columns stay bigint');
+        PERFORM {{control}}_refuse(CASE WHEN reversible THEN 'goose has no record of the swap; run up-by-one, and then down'
+            ELSE 'the swap has been made, and is one way; the columns stay bigint' END) FROM {{control}};
     END IF;
     UPDATE {{control}} SET step = undone - 1 WHERE step >= undone;
     RETURN FOUND;

@@ -35,7 +35,7 @@ EXCEPTION WHEN foreign_key_violation OR check_violation THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
     RAISE USING ERRCODE = SQLSTATE, MESSAGE = concat_ws(' ',
         format('%s has old rows that break its constraint %I, which holds for new ones.', table_name, constraint_name),
-        nullif(detail, ''), 'Mend or delete those rows, and run up again');
+        nullif(detail, ''), 'Mend or delete those rows, and run the command again');
 END
 $$;
 

@@ -1,35 +1,42 @@
 -- A digest of each object that the plan relied on, apart from the migration's own, by relation. The second argument
--- names the tables that are replaced.
-CREATE OR REPLACE FUNCTION {{control}}_digests(jsonb, jsonb) RETURNS jsonb LANGUAGE sql STABLE
+-- names the tables that are replaced, and the third a detail to leave out.
+CREATE OR REPLACE FUNCTION {{control}}_digests(jsonb, jsonb, text DEFAULT '') RETURNS jsonb LANGUAGE sql STABLE
 {{settings}} AS $$
 SELECT coalesce(jsonb_object_agg(relation, digests), '{}') FROM (
 SELECT relation, jsonb_object_agg({{label}},
     {{digest}}) AS digests
-FROM (
-{{facts}}) facts
+FROM (SELECT kind, relation, name, detail - $3 AS detail FROM (
+{{facts}}) whole) facts
 WHERE strpos(name, '{{tag}}') = 0 AND (kind NOT IN ('table', 'reader') OR $2 ? relation) GROUP BY relation) relations
 $$;
 
--- The relations that the next step relies on: those of its part or, before the first part, all.
-CREATE OR REPLACE FUNCTION {{control}}_relations() RETURNS jsonb LANGUAGE sql AS $$
+-- The relations that a step relies on, by default the next: those of its part or, before the first part, all.
+CREATE OR REPLACE FUNCTION {{control}}_relations(of_step integer DEFAULT NULL) RETURNS jsonb LANGUAGE sql AS $$
 SELECT coalesce((SELECT p.relations FROM jsonb_to_recordset(c.parts) p (step integer, relations jsonb)
-                 WHERE p.step <= c.step + 1 ORDER BY p.step DESC LIMIT 1), c.relations)
+                 WHERE p.step <= coalesce(of_step, c.step + 1) ORDER BY p.step DESC LIMIT 1), c.relations)
 FROM {{control}} c
 $$;
 
-CREATE OR REPLACE FUNCTION {{control}}_assert_unchanged() RETURNS void LANGUAGE sql AS $$
-WITH wanted AS MATERIALIZED (SELECT {{control}}_relations() AS relations, replaced FROM {{control}}),
-planned AS (SELECT r.key AS relation, o.* FROM wanted, {{control}} c, jsonb_each(c.digests) r, jsonb_each(r.value) o
-            WHERE wanted.relations ? r.key),
-found AS (SELECT r.key AS relation, o.*
-          FROM wanted, jsonb_each({{control}}_digests(relations, replaced)) r, jsonb_each(r.value) o)
-SELECT {{control}}_refuse('the schema has changed since the plan: ' || string_agg(change, '; ')
-    || '. Undo the change; or run down, and plan again')
+-- How the digests that were found differ from those expected of some relations, or NULL. An object may match the
+-- digests of `otherwise` instead.
+CREATE OR REPLACE FUNCTION {{control}}_changes(relations jsonb, expected jsonb, present jsonb, otherwise jsonb) RETURNS text
+LANGUAGE sql AS $$
+WITH planned AS (SELECT r.key AS relation, o.* FROM jsonb_each(expected) r, jsonb_each(r.value) o WHERE relations ? r.key),
+found AS (SELECT r.key AS relation, o.* FROM jsonb_each(present) r, jsonb_each(r.value) o)
+SELECT string_agg(change, '; ')
 FROM (SELECT key || CASE WHEN key ~ '^(relation|table|function) ' THEN '' ELSE ' of ' || relation END
                  || CASE WHEN planned.value IS NULL THEN ' is new' WHEN found.value IS NULL THEN ' is gone'
                          ELSE ' differs' END AS change
       FROM planned FULL JOIN found USING (relation, key)
-      WHERE planned.value IS DISTINCT FROM found.value ORDER BY key ~ '^(dependent|reader) ', key LIMIT 10) changes
+      WHERE planned.value IS DISTINCT FROM found.value AND otherwise -> relation -> key IS DISTINCT FROM found.value
+      ORDER BY key ~ '^(dependent|reader) ', key LIMIT 10) changes
+$$;
+
+CREATE OR REPLACE FUNCTION {{control}}_assert_unchanged() RETURNS void LANGUAGE sql AS $$
+SELECT {{control}}_refuse('the schema has changed since the plan: '
+    || {{control}}_changes(wanted, c.digests, {{control}}_digests(wanted, c.replaced), c.digests)
+    || '. Undo the change; or run down, and plan again')
+FROM {{control}} c, {{control}}_relations() wanted
 $$;
 
 CREATE OR REPLACE FUNCTION {{control}}_assert_privileges(jsonb) RETURNS void LANGUAGE sql AS $$
@@ -66,7 +73,8 @@ FROM ((TABLE noted EXCEPT TABLE present) UNION (TABLE present EXCEPT TABLE noted
 $$;
 
 -- Takes every lock or none. The application queues behind an attempt for at most lock_timeout in all.
-CREATE OR REPLACE FUNCTION {{control}}_lock(relations regclass[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION {{control}}_lock(relations regclass[], lock_mode text DEFAULT 'ACCESS EXCLUSIVE') RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     pace     {{control}} := (SELECT c FROM {{control}} c);
     deadline timestamptz := clock_timestamp() + pace.lock_wait;
@@ -98,7 +106,7 @@ BEGIN
                 PERFORM set_config('lock_timeout', greatest(1, extract(epoch FROM allowed) * 1000)::bigint::text, true);
                 -- LOCK refuses sequences and materialized views, and spreads from a view to all that it reads.
                 -- Giving one to its present owner takes the same lock, and changes nothing.
-                EXECUTE (SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s', wanted)
+                EXECUTE (SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', wanted, lock_mode)
                                      ELSE format('ALTER TABLE %s OWNER TO %s', wanted, relowner::regrole) END
                          FROM pg_class WHERE oid = wanted);
             END LOOP;
@@ -268,19 +276,24 @@ BEGIN
 END
 $$;
 
+-- The columns whose foreign keys point at a column. A partition counts as its root.
+CREATE OR REPLACE FUNCTION {{control}}_referrers(target oid, column_name name) RETURNS TABLE (relation oid, name name)
+LANGUAGE sql STABLE AS $$
+SELECT coalesce(pg_partition_root(k.conrelid), k.conrelid)::oid, child.attname
+FROM (SELECT target UNION SELECT relid FROM pg_partition_tree(target)) tree (relation)
+JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = tree.relation
+JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid AND k.confrelid = tree.relation
+JOIN pg_attribute parent ON parent.attrelid = k.confrelid AND parent.attname = column_name
+JOIN pg_attribute child ON child.attrelid = k.conrelid AND child.attnum = k.conkey[array_position(k.confkey, parent.attnum)]
+$$;
+
 -- Stops if a narrow column has come to refer to one of the keys, which may be long after the swap.
 CREATE OR REPLACE FUNCTION {{control}}_assert_wide_references(tables regclass[], keys name[]) RETURNS void
 LANGUAGE sql AS $$
 WITH RECURSIVE family (relation, name) AS (
     SELECT target::oid, column_name COLLATE "C" FROM unnest(tables, keys) given (target, column_name)
     UNION
-    SELECT coalesce(pg_partition_root(k.conrelid), k.conrelid)::oid, child.attname
-    FROM family f
-    CROSS JOIN LATERAL (SELECT f.relation UNION SELECT relid FROM pg_partition_tree(f.relation)) tree (relation)
-    JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = tree.relation
-    JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid AND k.confrelid = tree.relation
-    JOIN pg_attribute parent ON parent.attrelid = k.confrelid AND parent.attname = f.name
-    JOIN pg_attribute child ON child.attrelid = k.conrelid AND child.attnum = k.conkey[array_position(k.confkey, parent.attnum)]
+    SELECT r.* FROM family f, {{control}}_referrers(f.relation, f.name) r
 )
 SELECT {{control}}_refuse('the schema has changed since the plan: ' || string_agg(format('%s.%I', relation::regclass, name), ', ')
     || ' could not hold a Snowflake; plan again')

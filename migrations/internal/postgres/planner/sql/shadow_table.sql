@@ -32,6 +32,7 @@ $$;
 -- have locked the table.
 -- A mirror puts a change in the shadow in the application's own transaction, so any later snapshot finds the two
 -- tables the same. If another row of the statement is in its way, it logs the change, and tries again with the next.
+-- It does the same with a value that a narrow shadow cannot hold.
 CREATE OR REPLACE FUNCTION {{control}}_define_trigger(s {{control}}_shadows, mirror boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -65,7 +66,7 @@ BEGIN
                 IF snowkey_behind THEN %4$s END IF;
                 BEGIN
                     IF snowkey_behind THEN %5$s; PERFORM set_config(%1$L, 'off', true); ELSE %6$s; END IF;
-                EXCEPTION WHEN unique_violation OR exclusion_violation THEN
+                EXCEPTION WHEN unique_violation OR exclusion_violation OR numeric_value_out_of_range THEN
                     IF NOT snowkey_behind THEN %4$s PERFORM set_config(%1$L, 'on', true); END IF;
                 END;
                 RETURN NULL;
@@ -82,7 +83,7 @@ BEGIN
 END
 $$;
 
--- Enrols a table and its empty shadow. key_columns is NULL if it has no key.
+-- Enrols a table and its shadow. key_columns is NULL if it has no key.
 CREATE OR REPLACE FUNCTION {{control}}_enrol(original text, its_shadow text, key_columns text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -97,12 +98,13 @@ BEGIN
                  string_agg(format('%I::%s', attname, CASE WHEN atttypid = ANY (
                      '{int2,int4,int8,bool,date,timestamp,timestamptz,uuid,bytea,float8}'::regtype[])
                      THEN atttypid::regtype::text ELSE 'text COLLATE "C"' END), ', ') FILTER (WHERE attgenerated <> 'v')
-          FROM pg_attribute WHERE attrelid = its_shadow::regclass AND attnum > 0 AND attname <> '{{tag}}_row'
+          FROM pg_attribute WHERE attrelid = its_shadow::regclass AND attnum > 0 AND NOT attisdropped
+            AND attname <> '{{tag}}_row'
     ) lists (stored, hashable)
     RETURNING * INTO s;
     FOREACH part IN ARRAY ARRAY[s.shadow || '_log', s.shadow || '_mark'] LOOP -- the mark is the last key copied
-        EXECUTE format('CREATE TABLE %s AS SELECT %s FROM ONLY %s WITH NO DATA',
-                       part, {{control}}_each('%s', s.shadow_key), s.shadow);
+        EXECUTE format('CREATE TABLE %s (%s) AS SELECT %s FROM ONLY %s WITH NO DATA',
+                       part, {{control}}_each('%s', s.shadow_key), {{control}}_each('%s', s.key), s.relation);
         PERFORM {{control}}_grant(part::regclass, NULL, NULL);
     END LOOP;
     PERFORM {{control}}_define_trigger(s, false);
@@ -111,16 +113,26 @@ BEGIN
 END
 $$;
 
--- Starts the logs. ALWAYS covers logical replication's writes.
+-- Gives a table its trigger. ALWAYS covers logical replication's writes.
+CREATE OR REPLACE FUNCTION {{control}}_watch(s {{control}}_shadows) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE OR REPLACE TRIGGER {{tag}} AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW '
+                   'EXECUTE FUNCTION %s_sync()', s.relation, s.shadow);
+    EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER {{tag}}', s.relation);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION {{control}}_is_watched(s {{control}}_shadows) RETURNS boolean LANGUAGE sql AS $$
+SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = s.relation::regclass AND tgname = '{{tag}}' AND tgenabled = 'A')
+$$;
+
 CREATE OR REPLACE FUNCTION {{control}}_start_logs() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     s {{control}}_shadows;
 BEGIN
     DELETE FROM {{control}}_copy;
     FOR s IN TABLE {{control}}_shadows LOOP
-        EXECUTE format('CREATE TRIGGER {{tag}} AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW EXECUTE FUNCTION %s_sync()',
-                       s.relation, s.shadow);
-        EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER {{tag}}', s.relation);
+        PERFORM {{control}}_watch(s);
         INSERT INTO {{control}}_copy VALUES (s.relation, pg_relation_filenode(s.relation::regclass),
             pg_relation_size(s.relation::regclass) / current_setting('block_size')::bigint);
     END LOOP;
@@ -209,13 +221,23 @@ BEGIN
     EXECUTE format('LOCK TABLE ONLY %s IN ACCESS SHARE MODE', s.relation);
     PERFORM {{control}}_refuse(format('trigger {{tag}} of %s has been dropped or disabled, so changes may have been missed; '
                                       'run down, and then up', s.relation))
-    WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = s.relation::regclass AND tgname = '{{tag}}' AND tgenabled = 'A');
+    WHERE NOT {{control}}_is_watched(s);
     IF EXISTS (SELECT FROM {{control}}_copy
                WHERE relation = s.relation AND filenode <> pg_relation_filenode(s.relation::regclass)) THEN
         RETURN 1000000;
     END IF;
     EXECUTE format('SELECT count(*) FROM (SELECT FROM %s_log LIMIT 1000000) some_keys', s.shadow) INTO keys;
     RETURN keys;
+END
+$$;
+
+-- Gives the shadow of a table with no key the index that a replay needs.
+CREATE OR REPLACE FUNCTION {{control}}_index_positions(s {{control}}_shadows) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF s.key = '{ctid}' THEN
+        SET CONSTRAINTS ALL IMMEDIATE;
+        EXECUTE format('CREATE INDEX IF NOT EXISTS %s_row ON %s ({{tag}}_row)', split_part(s.shadow, '.', 2), s.shadow);
+    END IF;
 END
 $$;
 
@@ -231,14 +253,31 @@ BEGIN
         EXECUTE format('DELETE FROM ONLY %s', s.shadow);
         EXECUTE format('WITH snowkey_keys AS (DELETE FROM %1$s_log) INSERT INTO %1$s (%s) SELECT %s FROM ONLY %s',
                        s.shadow, s.writes, s.reads, s.relation);
+        PERFORM {{control}}_index_positions(s);
     ELSIF backlog > 0 THEN
         EXECUTE {{control}}_refresh(s, format('DELETE FROM %s_log RETURNING *', s.shadow));
     END IF;
     RETURN backlog;
+{{- if reversible}}
+EXCEPTION WHEN numeric_value_out_of_range THEN -- on the way back
+    PERFORM {{control}}_assert_column_fits(n, rows) FROM {{control}}_narrow n, unnest(ARRAY[n.suspects, 'true']) rows
+    WHERE to_regclass(n.relation) = s.relation::regclass;
+    RAISE;
+{{- end}}
 END
 $$;
 
--- Replays the logs until they are short. It first ends any mirroring, which an unfinished swap may have left.
+-- Ends any mirroring, which an unfinished swap may have left.
+CREATE OR REPLACE FUNCTION {{control}}_stop_mirrors() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM {{control}}_shadows WHERE mirrored) THEN
+        PERFORM {{control}}_lock(ARRAY(SELECT relation::regclass FROM {{control}}_shadows));
+        PERFORM {{control}}_define_trigger(s, false) FROM {{control}}_shadows s;
+    END IF;
+END
+$$;
+
+-- Replays the logs until they are short.
 CREATE OR REPLACE PROCEDURE {{control}}_catch_up() LANGUAGE plpgsql AS $$
 DECLARE
     s        {{control}}_shadows;
@@ -247,11 +286,8 @@ DECLARE
     shortest interval;
     gained   timestamptz; -- when a pass was last the shortest so far
 BEGIN
-    IF EXISTS (SELECT FROM {{control}}_shadows WHERE mirrored) THEN
-        PERFORM {{control}}_lock(ARRAY(SELECT relation::regclass FROM {{control}}_shadows));
-        PERFORM {{control}}_define_trigger(each_shadow, false) FROM {{control}}_shadows each_shadow;
-        COMMIT;
-    END IF;
+    PERFORM {{control}}_stop_mirrors();
+    COMMIT;
     LOOP
         CALL {{control}}_await_replicas();
         SELECT clock_timestamp(), 0 INTO began, backlog;
@@ -289,7 +325,7 @@ BEGIN
         IF NOT same THEN
             RAISE data_corrupted USING MESSAGE = format('%s differs from its shadow. Either a generated column holds '
                 'values that its expression no longer gives, or a write went round the trigger. The table is untouched; '
-                'running up again copies it afresh', s.relation);
+                'running the command again copies it afresh', s.relation);
         END IF;
     END LOOP;
 END
@@ -326,20 +362,25 @@ BEGIN
 END
 $$;
 
--- Drops the triggers, the logs, and any shadows that are still in this schema.
-CREATE OR REPLACE FUNCTION {{control}}_drop_shadows() RETURNS void LANGUAGE plpgsql AS $$
+-- Drops the triggers, the logs, and any shadows that are still in this schema, from one number on. Those below it
+-- belong to earlier parts.
+CREATE OR REPLACE FUNCTION {{control}}_drop_shadows(first_number integer) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    watched regclass[] := ARRAY(SELECT tgrelid FROM pg_trigger WHERE tgname = '{{tag}}');
-    command text;
+    pattern   text := '^{{tag}}_([0-9]+)';
+    functions oid[] := ARRAY(SELECT oid FROM pg_proc WHERE pronamespace = 'snowkey'::regnamespace
+                             AND substring(proname FROM pattern)::integer >= first_number);
+    watched   regclass[] := ARRAY(SELECT tgrelid FROM pg_trigger WHERE tgfoid = ANY (functions));
+    command   text;
 BEGIN
     IF watched <> '{}' THEN
         PERFORM {{control}}_lock(watched);
     END IF;
     FOR command IN
-        SELECT format('DROP FUNCTION %s_sync() CASCADE', shadow) FROM {{control}}_shadows
+        SELECT format('DROP FUNCTION %s CASCADE', f::regprocedure) FROM unnest(functions) f
         UNION ALL
         SELECT 'DROP TABLE ' || string_agg(format('snowkey.%I', relname), ', ') FROM pg_class
-        WHERE relnamespace = 'snowkey'::regnamespace AND relkind IN ('r', 'p') AND starts_with(relname, '{{tag}}')
+        WHERE relnamespace = 'snowkey'::regnamespace AND relkind IN ('r', 'p')
+          AND substring(relname FROM pattern)::integer >= first_number
         HAVING count(*) > 0
     LOOP
         EXECUTE command;

@@ -1,30 +1,11 @@
 package planner
 
 import (
+	"github.com/snowkey-go/snowkey/internal/figure"
 	"github.com/snowkey-go/snowkey/internal/sqltext"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 	"github.com/snowkey-go/snowkey/migrations/internal/postgres/pgsql"
 )
-
-// analyzeTables is needed since expression indexes, extended statistics and a rewrite all start with none.
-func (w *writer) analyzeTables(s *script) {
-	for _, t := range w.widenedTables() {
-		s.add("ANALYZE %s", t.Name)
-		s.add("COMMIT")
-	}
-}
-
-// endValidate completes the step, once the materialized views have their rows.
-func (w *writer) endValidate(s *script, summary, locks string) plan.Step {
-	for _, view := range w.materializedViews() {
-		s.add("ANALYZE %s", view.Name)
-	}
-	s.finish(w.step(plan.Validate))
-	return plan.Step{
-		Summary: summary, Locks: locks, Up: []plan.Statement{s.statement("")},
-		Down: append(w.next.undoFirstStep(), w.markUndone(plan.Validate)...),
-	}
-}
 
 // switchStep keeps each key's sequence, so that it can be undone and so that callers of nextval go on working.
 func (m *migration) switchStep() plan.Step {
@@ -37,6 +18,7 @@ func (m *migration) switchStep() plan.Step {
 	}
 	m.assertNoNewReferences(up)
 	up.call("assert_wide_references", pgsql.Array(tableNames(m.switchedTables()))+"::regclass[]", pgsql.Array(keys)+"::name[]")
+	m.noteHolders(up)
 	up.add("COMMIT")
 	up.lockTrees(locks)
 	down.lockTrees(locks)
@@ -53,12 +35,15 @@ func (m *migration) switchStep() plan.Step {
 		setDefault(down, t, key.Default)
 		remakeSequence(down, t.Relation, key, key.Identity)
 	}
+	down.add("DELETE FROM %s_numbers", m.control)
+	down.add("UPDATE %s SET undoing = false, unrenumbered = NOT renumber, renumber = false", m.control)
+	up.add("UPDATE %s SET unrenumbered = false", m.control)
 	up.finish(m.step(plan.Switch))
 	return plan.Step{
-		Summary: summary + " in " + count(len(m.switchedTables()), "table") + ". The old sequences stay, unused.",
-		Locks:   "ACCESS EXCLUSIVE on " + count(len(locks), "relation") + " and any partitions, for a moment",
+		Summary: summary + " in " + figure.Counted(len(m.switchedTables()), "table") + ". The old sequences stay, unused.",
+		Locks:   "ACCESS EXCLUSIVE on " + figure.Counted(len(locks), "relation") + " and any partitions, for a moment",
 		Up:      []plan.Statement{up.statement("")},
-		Down:    []plan.Statement{down.statement("New rows count again, from where the sequences stopped.")},
+		Down:    []plan.Statement{m.renumber(), down.statement("New rows count again, from where the sequences stopped.")},
 	}
 }
 
