@@ -94,11 +94,15 @@ func (s blocking) widening(w *writer) widening {
 
 // assertSmall is for a shard that is larger than the one that was planned.
 func (s blocking) assertSmall(check *script) {
-	size := "(SELECT sum(pg_total_relation_size(r)) FROM unnest(" + pgsql.Array(s.work()) + "::regclass[]) r)"
-	check.when(fmt.Sprintf("%s > %d", size, grownBytes), func(s *script) {
+	check.when(largerThan(s.work(), grownBytes), func(s *script) {
 		s.call("refuse", "'these files lock the tables, which were small when planned but are not small here; '\n"+
 			"    'plan again with --strategy online'")
 	})
+}
+
+// largerThan returns the condition that some relations, with their indexes, take more than so many bytes.
+func largerThan(relations []string, bytes int64) string {
+	return fmt.Sprintf("(SELECT sum(pg_total_relation_size(r)) FROM unnest(%s::regclass[]) r) > %d", pgsql.Array(relations), bytes)
 }
 
 func (w *writer) rewriteStep() plan.Step {

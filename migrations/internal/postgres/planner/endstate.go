@@ -110,8 +110,7 @@ func (s *Scope) leftToAlter() *Scope {
 func (s *Scope) writeEndState(out *script, id string) {
 	w := &writer{Scope: s, id: id, control: temporaryRoutines}
 	out.section("The tables are locked while they are rewritten.")
-	size := "(SELECT sum(pg_total_relation_size(r)) FROM unnest(" + pgsql.Array(s.expandLocks()) + "::regclass[]) r)"
-	out.when(fmt.Sprintf("%s > %d", size, plan.EndStateBytes), func(s *script) {
+	out.when(largerThan(s.expandLocks(), plan.EndStateBytes), func(s *script) {
 		s.add("RAISE EXCEPTION %s", pgsql.Literal("snowkey: "+plan.EndStateTooLarge))
 	})
 
