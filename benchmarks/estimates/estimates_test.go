@@ -3,7 +3,6 @@ package estimates
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -11,8 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/snowkey-go/snowkey/benchmarks/internal/family"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/ratio"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/roomy"
+	"github.com/snowkey-go/snowkey/internal/expect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
 	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
@@ -21,13 +22,7 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-// workload is a family in which every other table points at the first.
-type workload struct {
-	name         string
-	tables, rows int // rows in each
-}
-
-var workloads = []workload{{"table", 1, 1_000_000}, {"family", 5, 200_000}, {"empty", 60, 0}}
+var workloads = []family.Family{family.OneTable, family.FiveTables, {Name: "empty", Tables: 60}}
 
 // BenchmarkEstimates reports each estimate over its measure. A plan does not tell locks under 0.1 s apart, and nor does this.
 func BenchmarkEstimates(b *testing.B) {
@@ -39,20 +34,13 @@ func BenchmarkEstimates(b *testing.B) {
 				strategies, settings = append(strategies, migrations.ShadowColumns), nil
 			}
 			db, server := roomy.Server(b, target, settings...)
-			must(b, schema.Install(b.Context(), db.DB, schema.NodeRange(0, 7)))
+			expect.NoError(b, schema.Install(b.Context(), db.DB, schema.NodeRange(0, 7)))
 			for _, w := range workloads {
 				for _, strategy := range strategies {
-					b.Run(w.name+"/"+string(strategy), func(b *testing.B) { site{b, db, server.DataDir()}.compare(w, strategy) })
+					b.Run(w.Name+"/"+string(strategy), func(b *testing.B) { site{b, db, server.DataDir()}.compare(w, strategy) })
 				}
 			}
 		})
-	}
-}
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
 	}
 }
 
@@ -62,13 +50,13 @@ type site struct {
 	dataDir string
 }
 
-func (s site) compare(w workload, strategy migrations.Strategy) {
-	s.load(w)
-	defer s.drop(w)
+func (s site) compare(w family.Family, strategy migrations.Strategy) {
+	w.Load(s.B, s.db)
+	defer w.Drop(s.B, s.db)
 	p, err := migrations.NewPlan(s.Context(), s.db.DB, migrations.PlanOptions{All: true, Strategy: strategy, MaxSwap: time.Minute})
-	must(s.B, err)
+	expect.NoError(s.B, err)
 	files, err := p.FS(migrations.AllHazards)
-	must(s.B, err)
+	expect.NoError(s.B, err)
 
 	diskBefore, logBefore := s.tableBytes(), s.logBytes()
 	var stall time.Duration
@@ -89,7 +77,7 @@ func (s site) compare(w workload, strategy migrations.Strategy) {
 	took := ratio.Timed(func() { err = migrations.Up(s.Context(), s.db.DB, files, migrations.RunOptions{}) })
 	stop()
 	watchers.Wait()
-	must(s.B, err)
+	expect.NoError(s.B, err)
 
 	const least = 100 * time.Millisecond
 	s.ReportMetric(0, "ns/op")
@@ -97,47 +85,11 @@ func (s site) compare(w workload, strategy migrations.Strategy) {
 	s.ReportMetric(stall.Seconds(), "stall-s")
 	s.ReportMetric(p.Duration.Seconds()/took.Seconds(), "x-time")
 	s.ReportMetric(max(p.Parts[0].Lock, least).Seconds()/max(stall, least).Seconds(), "x-lock")
-	if w.rows > 0 {
+	if w.Rows > 0 {
 		s.ReportMetric(float64(p.DiskBytes)/float64(peak-diskBefore), "x-disk")
 	}
-	if logged := s.logBytes() - logBefore; w.rows > 0 && logged > 1<<20 {
+	if logged := s.logBytes() - logBefore; w.Rows > 0 && logged > 1<<20 {
 		s.ReportMetric(float64(p.LogBytes)/float64(logged), "x-log")
-	}
-}
-
-func (s site) load(w workload) {
-	key, analyze := "serial", "VACUUM ANALYZE "
-	if s.db.Engine.IsMySQLFamily() {
-		key, analyze = "INT AUTO_INCREMENT", "ANALYZE TABLE "
-	}
-	var thousand []string
-	for n := range 1000 {
-		thousand = append(thousand, fmt.Sprintf("(%d)", n))
-	}
-	s.db.Script(s, "CREATE TABLE numbers (n int PRIMARY KEY); INSERT INTO numbers VALUES "+strings.Join(thousand, ", "))
-	for i := range w.tables {
-		script := fmt.Sprintf(`CREATE TABLE t%[1]d (id %[2]s PRIMARY KEY, other int NOT NULL, note varchar(40), made date);
-			INSERT INTO t%[1]d SELECT n + 1, n * 1009 %% %[4]d + 1, concat('row number ', n), '2024-01-01'
-			FROM (SELECT a.n * 1000 + b.n AS n FROM numbers a, numbers b WHERE a.n * 1000 < %[3]d) s ORDER BY n;
-			CREATE INDEX t%[1]d_other ON t%[1]d (other)`, i, key, w.rows, max(w.rows, 1))
-		if i > 0 {
-			script += fmt.Sprintf("; ALTER TABLE t%d ADD FOREIGN KEY (other) REFERENCES t0 (id)", i)
-		}
-		if s.db.Engine.IsMySQLFamily() {
-			script = "SET foreign_key_checks = 0, sql_log_bin = 0;" + script
-		}
-		s.db.Script(s, script)
-		s.db.Must(s, analyze+fmt.Sprint("t", i))
-	}
-	s.db.Must(s, "DROP TABLE numbers")
-	if !s.db.Engine.IsMySQLFamily() {
-		s.db.Must(s, "CHECKPOINT")
-	}
-}
-
-func (s site) drop(w workload) {
-	for i := w.tables - 1; i >= 0; i-- {
-		s.db.Must(s, fmt.Sprint("DROP TABLE t", i))
 	}
 }
 
