@@ -9,7 +9,6 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/catalog"
 	"github.com/snowkey-go/snowkey/internal/dialect"
-	"github.com/snowkey-go/snowkey/internal/metadata"
 	"github.com/snowkey-go/snowkey/internal/placement"
 	"github.com/snowkey-go/snowkey/internal/readonly"
 	"github.com/snowkey-go/snowkey/internal/shardmap"
@@ -47,17 +46,13 @@ func ReadPlacements(ctx context.Context, shards []audit.Shard, timeout time.Dura
 	return placements, nil
 }
 
-func readMap(ctx context.Context, shard audit.Shard, timeout time.Duration) (stored shardmap.Stored, err error) {
+func readMap(ctx context.Context, shard audit.Shard, timeout time.Duration) (shardmap.Stored, error) {
 	session, err := readonly.Open(ctx, shard.DB, timeout)
 	if err != nil {
-		return stored, err
+		return shardmap.Stored{}, err
 	}
 	defer session.Close()
-	err = metadata.InTx(ctx, session, session.Engine, func(tx *metadata.Tx) error {
-		stored, err = shardmap.Read(ctx, tx, session.Engine)
-		return err
-	})
-	return stored, err
+	return placement.Read(ctx, session)
 }
 
 // SharedByMap reports whether a finding is only that the shards have the same rows in a table that they all copy.
