@@ -28,7 +28,7 @@ gives each bucket to a shard. Every shard has a copy, and programs route by it.`
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(shardsSetCommand(), shardsShowCommand())
+	cmd.AddCommand(shardsSetCommand(), shardsShowCommand(), shardsSplitCommand())
 	return cmd
 }
 
@@ -67,8 +67,11 @@ func parseShards(texts []string) ([]namedDSN, error) {
 	return shards, nil
 }
 
+// opener is [placement.Open] or [placement.OpenSome].
+type opener func(context.Context, []placement.Database) (*placement.Cluster, error)
+
 // withCluster connects to the shards for the length of work.
-func withCluster(ctx context.Context, shards []namedDSN, work func(*placement.Cluster) error) error {
+func withCluster(ctx context.Context, shards []namedDSN, open opener, work func(*placement.Cluster) error) error {
 	var databases []placement.Database
 	for _, shard := range shards {
 		db, err := dsn.Open(ctx, shard.dsn)
@@ -78,7 +81,7 @@ func withCluster(ctx context.Context, shards []namedDSN, work func(*placement.Cl
 		defer db.Close()
 		databases = append(databases, placement.Database{Name: shard.name, DB: db})
 	}
-	cluster, err := placement.Open(ctx, databases)
+	cluster, err := open(ctx, databases)
 	if err != nil {
 		return err
 	}
@@ -111,7 +114,7 @@ is read once more. If the command is interrupted, run it again.`,
 			if request.Give, err = parseGifts(gifts); err != nil {
 				return err
 			}
-			return withCluster(cmd.Context(), shards, func(cluster *placement.Cluster) error {
+			return withCluster(cmd.Context(), shards, placement.Open, func(cluster *placement.Cluster) error {
 				if err := cluster.Set(cmd.Context(), request); err != nil {
 					return err
 				}

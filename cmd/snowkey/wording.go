@@ -34,5 +34,8 @@ var asFlags = strings.NewReplacer(
 	option.BucketBy, "--by",
 	option.SharedTable, "--shared",
 	option.GiveBuckets, "--give",
+	option.SplitVia, "--via",
+	option.MaxPause, "--max-pause",
+	option.AbandonSplit, "snowkey shards split --abandon",
 	option.LeasesOnly, "snowkey init --leases-only",
 ).Replace

@@ -40,5 +40,12 @@ const (
 	GiveBuckets = "placement.Request.Give"
 )
 
+// The options of a split.
+const (
+	SplitVia     = "split.Request.Address"
+	MaxPause     = "split.Request.MaxPause"
+	AbandonSplit = "split.Abandon"
+)
+
 // LeasesOnly sets a database up without the generator.
 const LeasesOnly = "schema.LeasesOnly"

@@ -33,7 +33,8 @@ type Database struct {
 
 // Member is a database that is a shard, or is to become one.
 type Member struct {
-	Name    string
+	Database
+	Version dialect.Version
 	Session *dbconn.Session
 	Catalog *catalog.Catalog
 	// Stored is its copy of the map. It has version 0 if there is none.
@@ -53,6 +54,20 @@ type Cluster struct {
 
 // Open takes a connection to each database, which must include every shard in the map. The caller must call Close.
 func Open(ctx context.Context, databases []Database) (*Cluster, error) {
+	c, err := OpenSome(ctx, databases)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// OpenSome is [Open] for work that must go on while a shard is down, and that changes no map. It does not check that
+// the databases belong together.
+func OpenSome(ctx context.Context, databases []Database) (*Cluster, error) {
 	if len(databases) == 0 {
 		return nil, errors.New("there is no shard")
 	}
@@ -62,10 +77,6 @@ func Open(ctx context.Context, databases []Database) (*Cluster, error) {
 			c.Close()
 			return nil, fmt.Errorf("shard %s: %w", database.Name, err)
 		}
-	}
-	if err := c.check(); err != nil {
-		c.Close()
-		return nil, err
 	}
 	return c, nil
 }
@@ -119,7 +130,7 @@ func (c *Cluster) add(ctx context.Context, database Database) error {
 	if err != nil {
 		return err
 	}
-	m := &Member{Name: database.Name, Session: session, engine: server.Engine}
+	m := &Member{Database: database, Version: server.Version, Session: session, engine: server.Engine}
 	c.Members = append(c.Members, m)
 	c.Engine = c.Members[0].engine
 	if err := m.read(ctx); err != nil {
@@ -155,6 +166,11 @@ func (m *Member) read(ctx context.Context) (err error) {
 	if m.Stored, err = shardmap.Read(ctx, m.Session, m.engine); err != nil && !errors.Is(err, shardmap.ErrNone) {
 		return err
 	}
+	return m.LoadCatalog(ctx)
+}
+
+// LoadCatalog reads the member's schema as it is now.
+func (m *Member) LoadCatalog(ctx context.Context) (err error) {
 	m.Catalog, err = catalog.Load(ctx, dbconn.On(m.Session), m.engine, nil)
 	return err
 }

@@ -18,6 +18,15 @@ import (
 // ErrBusy means that a transaction on a shard outlasted the wait for it. Nothing has changed.
 var ErrBusy = errors.New("a transaction that was routed to it is still open; end that, or try again")
 
+// LockWait bounds each wait for a lock on PostgreSQL that the application queues behind.
+const LockWait = 500 * time.Millisecond
+
+// BoundLockWaits applies [LockWait] to the rest of a transaction.
+func BoundLockWaits(ctx context.Context, tx *metadata.Tx) error {
+	_, err := tx.ExecContext(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d", LockWait.Milliseconds()))
+	return err
+}
+
 // Next returns the map in which some shards have been given buckets, and the tables are as stated. Every member is in
 // it. If that changes nothing, it is the current map.
 func (c *Cluster) Next(give []shardmap.Shard, tables []shardmap.Table) shardmap.Map {
@@ -148,8 +157,7 @@ func (c commit) run(ctx context.Context, members []*Member) error {
 
 func (c commit) write(ctx context.Context, tx *metadata.Tx, m *Member) error {
 	if m.engine == dialect.Postgres {
-		// The application queues behind this wait.
-		if _, err := tx.ExecContext(ctx, "SET LOCAL lock_timeout = '500ms'"); err != nil {
+		if err := BoundLockWaits(ctx, tx); err != nil {
 			return err
 		}
 		if !m.changes(c.next) {

@@ -17,6 +17,9 @@ import (
 func (m *Member) CheckReferences(ctx context.Context, next shardmap.Map, problems *refusal.Problems) error {
 	for _, entry := range next.Tables {
 		child := m.Catalog.Local(entry.CatalogName())
+		if child == nil { // dropped since the map was made
+			continue
+		}
 		for _, key := range child.ForeignKeys {
 			parent := m.Catalog.Local(key.Parent)
 			if parent == nil {

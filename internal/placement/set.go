@@ -28,6 +28,9 @@ type Request struct {
 // Set makes or changes the map, and moves no row. It reads every sharded table in full, and refuses a map by which a
 // row would be on the wrong shard.
 func (c *Cluster) Set(ctx context.Context, request Request) error {
+	if err := c.refuseDuringSplit(); err != nil {
+		return err
+	}
 	tables, err := c.tables(request)
 	if err != nil {
 		return err
@@ -73,6 +76,24 @@ func (c *Cluster) Set(ctx context.Context, request Request) error {
 		}
 		return problems.Err()
 	})
+}
+
+// refuseDuringSplit keeps the map still for a split, whose fence and row filters were made from it.
+func (c *Cluster) refuseDuringSplit() error {
+	for _, m := range c.Members {
+		if m.InSplit() {
+			return refusal.Problem{
+				Object: "shard " + m.Name, Cause: "is in a split that is unfinished",
+				Remedy: "run that snowkey shards split again, or end it with " + option.AbandonSplit,
+			}
+		}
+	}
+	return nil
+}
+
+// InSplit reports whether the member's catalog has the record of an unfinished split.
+func (m *Member) InSplit() bool {
+	return m.Catalog.Table(catalog.Name{Schema: "snowkey", Table: "split"}) != nil
 }
 
 func (c *Cluster) gifts(request Request) ([]shardmap.Shard, error) {
