@@ -3,6 +3,7 @@ package split
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/dbconn"
 	"github.com/snowkey-go/snowkey/internal/dialect"
@@ -31,7 +32,7 @@ func (s *split) check(ctx context.Context) error {
 	if err := runChecks(ctx, s.checkVersions); err != nil {
 		return err
 	}
-	if err := runChecks(ctx, s.checkServers, s.checkCapacity, s.checkOtherSlots); err != nil {
+	if err := runChecks(ctx, s.checkServers, s.checkCapacity, s.checkOtherSlots, s.checkStandbys); err != nil {
 		return err
 	}
 	return s.checkContents(ctx)
@@ -44,7 +45,7 @@ func (s *split) checkContents(ctx context.Context) error {
 	if err := runChecks(ctx, s.compareSchemas); err != nil {
 		return err
 	}
-	return runChecks(ctx, s.checkTables, s.checkValues, s.checkSequences, s.checkReferences)
+	return runChecks(ctx, s.checkTables, s.checkParsing, s.checkLargeObjects, s.checkSequences, s.checkReferences)
 }
 
 func (s *split) checkVersions(_ context.Context, problems *refusal.Problems) error {
@@ -161,6 +162,15 @@ func (s *split) checkOtherSlots(ctx context.Context, problems *refusal.Problems)
 			"drop it for the time of the split")
 	}
 	return onShard(s.source, "read the replication slots", err)
+}
+
+func (s *split) checkStandbys(ctx context.Context, problems *refusal.Problems) error {
+	names, err := value[string](ctx, s.source.Session, "SHOW synchronous_standby_names")
+	if strings.Contains(names, "*") {
+		problems.Add("shard "+s.source.Name, "has a * in synchronous_standby_names, so the subscription would count as a standby",
+			"list the standbys by name")
+	}
+	return onShard(s.source, "read synchronous_standby_names", err)
 }
 
 func (s *split) checkReferences(ctx context.Context, problems *refusal.Problems) error {

@@ -48,12 +48,12 @@ ALTER TABLE orders ENABLE ALWAYS TRIGGER keen`,
 	}
 	f.expectRefused(t, phrases...)
 
-	f.a.Must(t, "GRANT SELECT ON orders TO pg_monitor")
+	f.a.Script(t, "GRANT SELECT ON orders TO pg_monitor; ALTER DATABASE "+f.a.DSN.Database()+" SET TimeZone = 'Asia/Tokyo'")
 	f.b.Script(t, `ALTER TABLE orders ALTER cents TYPE int, DROP CONSTRAINT orders_customer_id_fkey;
 		ALTER TABLE items ADD extra text; CREATE INDEX harmless ON items (order_id)`)
 	f.expectRefused(t, `column public.orders.cents has "bigint NOT NULL" on shard a, and "integer NOT NULL" on shard b`,
 		"constraint orders_customer_id_fkey of public.orders is on shard a, and not", "items.extra is on shard b, and not",
-		"the grant of SELECT on public.orders to pg_monitor")
+		"the grant of SELECT on public.orders to pg_monitor", "setting of TimeZone is on shard a")
 	f.a.Must(t, "CREATE TABLE notes (id bigint)")
 	f.expectRefused(t, "notes is not in the shard map")
 }
@@ -74,16 +74,11 @@ func TestAWrongRequestOrAddressIsRefused(t *testing.T) {
 func TestServersThatCannotReplicateAreRefused(t *testing.T) {
 	t.Parallel()
 	b := newDatabase(t, newest)
-	a, _ := testdb.Private(t, newest, testserver.Options{Settings: []string{"max_replication_slots=1"}})
-	fixtureOn(t, a, b, "").expectRefused(t, "shard a has wal_level replica", "max_replication_slots 1, with 0 in use")
-}
-
-// It runs in the matrix, which alone has that server.
-func TestPostgres14IsRefused(t *testing.T) {
-	if target, _ := oldest.Resolve(); target != testserver.Postgres14 {
-		t.Skipf("%s is not %s", testserver.OnlyVariable, testserver.Postgres14)
-	}
-	fixtureOn(t, testdb.New(t, oldest), testdb.New(t, oldest), "").expectRefused(t, "no row filters")
+	a, server := testdb.Private(t, newest, testserver.Options{})
+	a.SetMaxIdleConns(0)
+	f := fixtureOn(t, a, b, "")
+	expect.NoError(t, server.Restart(t.Context(), "max_replication_slots=1", "synchronous_standby_names=*"))
+	f.expectRefused(t, "shard a has wal_level replica", "max_replication_slots 1, with 0 in use", "count as a standby")
 }
 
 // Each refusal's advice is followed, until the split goes through.
@@ -118,9 +113,10 @@ CREATE TABLE readings (id bigint PRIMARY KEY, at timestamptz, span interval, x f
 	f.b.SetMaxIdleConns(0)
 	adminB.Must(t, "ALTER DATABASE "+adminB.DSN.Database()+" SET log_statement = 'all'")
 
+	onTarget := `ALTER ROLE shop IN DATABASE "` + adminB.DSN.Database() + `" SET `
 	for _, advice := range [][]string{
 		{"ALTER ROLE shop REPLICATION", "GRANT SET ON PARAMETER session_replication_role TO shop"},
-		{"ALTER ROLE shop SET array_nulls = on", "ALTER ROLE shop SET xmloption = content"},
+		{onTarget + "client_encoding = UTF8", onTarget + "array_nulls = on", onTarget + "xmloption = content"},
 	} {
 		f.expectRefused(t, advice...)
 		adminA.Script(t, strings.Join(advice, "; "))

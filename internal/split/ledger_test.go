@@ -35,18 +35,18 @@ type writers struct {
 	running sync.WaitGroup
 }
 
-func startWriters(t *testing.T, f *fixture) *writers {
-	t.Helper()
+func startWriters(tb testing.TB, f *fixture) *writers {
+	tb.Helper()
 	ws := &writers{}
 	for node := range int64(3) {
-		w := &writer{app: f.Start(t, 100+node), ledger: map[sqltypes.ID]testshop.Order{}}
+		w := &writer{app: f.Start(tb, 100+node), ledger: map[sqltypes.ID]testshop.Order{}}
 		ws.all = append(ws.all, w)
 		ws.running.Go(func() {
 			for !ws.stopped.Load() {
 				began := time.Now()
 				// A stale map is reported only while a killed run has left buckets on no shard, and nothing was written.
-				if err := w.write(context.WithoutCancel(t.Context())); err != nil && !errors.Is(err, sqltypes.ErrStaleMap) {
-					t.Errorf("a writer failed: %v", err)
+				if err := w.write(context.WithoutCancel(tb.Context())); err != nil && !errors.Is(err, sqltypes.ErrStaleMap) {
+					tb.Errorf("a writer failed: %v", err)
 					ws.stopped.Store(true)
 				}
 				w.longest = max(w.longest, time.Since(began))
@@ -55,8 +55,8 @@ func startWriters(t *testing.T, f *fixture) *writers {
 			}
 		})
 	}
-	t.Cleanup(ws.stop)
-	ws.awaitWrites(t)
+	tb.Cleanup(ws.stop)
+	ws.awaitWrites(tb)
 	return ws
 }
 
@@ -65,11 +65,11 @@ func (ws *writers) stop() {
 	ws.running.Wait()
 }
 
-func (ws *writers) awaitWrites(t *testing.T) {
-	t.Helper()
+func (ws *writers) awaitWrites(tb testing.TB) {
+	tb.Helper()
 	for _, w := range ws.all {
 		enough := w.done.Load() + 20
-		expect.Eventually(t, "more writes", func() bool { return w.done.Load() >= enough || ws.stopped.Load() })
+		expect.Eventually(tb, "more writes", func() bool { return w.done.Load() >= enough || ws.stopped.Load() })
 	}
 }
 
@@ -144,9 +144,9 @@ func (w *writer) remove(ctx context.Context, at int) error {
 }
 
 // audit stops the writers, and requires each shard to have exactly the ledger's rows of its buckets.
-func (ws *writers) audit(t *testing.T, f *fixture) {
-	t.Helper()
-	ws.awaitWrites(t)
+func (ws *writers) audit(tb testing.TB, f *fixture) {
+	tb.Helper()
+	ws.awaitWrites(tb)
 	ws.stop()
 	ledger := map[sqltypes.ID]testshop.Order{}
 	for _, w := range ws.all {
@@ -161,18 +161,18 @@ func (ws *writers) audit(t *testing.T, f *fixture) {
 				wantItems = append(wantItems, id)
 			}
 		}
-		got, err := dbconn.Rows(t.Context(), dbconn.On(db), "SELECT id, customer_id, ref, cents FROM orders ORDER BY id",
+		got, err := dbconn.Rows(tb.Context(), dbconn.On(db), "SELECT id, customer_id, ref, cents FROM orders ORDER BY id",
 			func(o *testshop.Order) []any { return []any{&o.ID, &o.CustomerID, &o.Ref, &o.Cents} })
-		expect.NoError(t, err)
+		expect.NoError(tb, err)
 		if len(want) == 0 {
-			t.Fatal("the writers left a shard without orders")
+			tb.Fatal("the writers left a shard without orders")
 		}
-		expect.Same(t, "orders", want, got)
-		expect.Same(t, "items", wantItems, testdb.Column[sqltypes.ID](t, db, "SELECT order_id FROM items ORDER BY 1"))
-		expect.Same(t, "misplaced customers", 0,
-			testdb.Value[int](t, db, "SELECT count(*) FROM customers WHERE (id & 1023 >= 512) <> $1", db == f.b))
-		expect.Same(t, "orders with no customer", 0,
-			testdb.Value[int](t, db, "SELECT count(*) FROM orders WHERE customer_id NOT IN (SELECT id FROM customers)"))
+		expect.Same(tb, "orders", want, got)
+		expect.Same(tb, "items", wantItems, testdb.Column[sqltypes.ID](tb, db, "SELECT order_id FROM items ORDER BY 1"))
+		expect.Same(tb, "misplaced customers", 0,
+			testdb.Value[int](tb, db, "SELECT count(*) FROM customers WHERE (id & 1023 >= 512) <> $1", db == f.b))
+		expect.Same(tb, "orders with no customer", 0,
+			testdb.Value[int](tb, db, "SELECT count(*) FROM orders WHERE customer_id NOT IN (SELECT id FROM customers)"))
 	}
 }
 

@@ -18,6 +18,7 @@ package split
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -88,6 +89,9 @@ func Run(ctx context.Context, cluster *placement.Cluster, request Request) (Resu
 	}
 	s.result.Source = s.source.Name
 	err = s.run(ctx)
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w: %w", ctx.Err(), err) // the driver may have said only that its connection is bad
+	}
 	if err != nil && s.begun {
 		err = fmt.Errorf("%w\n%s", err, s.wayOn())
 	}

@@ -25,6 +25,10 @@ SELECT 'the database' AS name, format('encoding %s, collation %s', pg_encoding_t
        '' AS expression, false AS optional
 FROM pg_database WHERE datname = current_database()
 UNION ALL
+SELECT 'the database''s setting of ' || split_part(setting, '=', 1), setting, '', false
+FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase CROSS JOIN unnest(setconfig) AS setting
+WHERE datname = current_database() AND setrole = 0 AND setting ~ '^(search_path|TimeZone)='
+UNION ALL
 SELECT 'extension ' || quote_ident(extname), '', '', true FROM pg_extension
 UNION ALL
 SELECT 'table ' || name,
