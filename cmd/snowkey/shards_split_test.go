@@ -19,16 +19,18 @@ func splitShards(t *testing.T, shards testshop.Shards, flags ...string) outcome 
 	return snowkey(t, "", slices.Concat([]string{"shards", "split"}, shards.Flags(), flags)...)
 }
 
-func TestShardsSplitBetweenTwoDatabasesOfOneServer(t *testing.T) {
+func TestShardsSplitBetweenDatabasesOfOneServer(t *testing.T) {
 	t.Parallel()
 	a, _ := testdb.Private(t, testserver.Postgres18,
 		testserver.Options{Settings: []string{"wal_level=logical", "wal_retrieve_retry_interval=50ms"}})
-	a.Must(t, "CREATE DATABASE b")
-	a.Must(t, "ALTER DATABASE b SET array_nulls = on") // which a hostile server has off
+	a.Must(t, "ALTER ROLE postgres SET array_nulls = on") // which a hostile server has off
 	const password = "never-printed"
-	b := a.As(t, a.DSN.WithDatabase("b"))
 	a = a.As(t, a.DSN.WithUser("postgres", password))
-	shards := testshop.Shards{}.With(t, a).With(t, b)
+	database := func(name string) *testdb.DB {
+		a.Must(t, "CREATE DATABASE "+name)
+		return a.As(t, a.DSN.WithDatabase(name))
+	}
+	shards := testshop.Shards{}.With(t, a).With(t, database("b"))
 	a.Must(t, "INSERT INTO customers SELECT n, '' FROM generate_series(1, 1024) n")
 	give := []string{"--give", "b=768-1023", "--max-pause", "1m"}
 	splitShards(t, shards, give...).expect(t, exitRefused, "have no map")
@@ -48,6 +50,12 @@ func TestShardsSplitBetweenTwoDatabasesOfOneServer(t *testing.T) {
 	splitShards(t, shards, give...).expect(t, exitDone, "deleted 256 rows from shard a", "version 2", "0-767")
 	splitShards(t, shards, give...).expect(t, exitDone, "has buckets 768-1023 already")
 	splitShards(t, shards, "--abandon").expect(t, exitDone, "None of these shards")
+
+	// The next split has a bystander, and a target that is in the map already.
+	shards = shards.With(t, database("c"))
+	setShards(t, shards).expect(t, exitDone, "version 3")
+	splitShards(t, shards, "--give", "c=800-809,1000", "--max-pause", "1m").expect(t, exitDone, "deleted 11 rows from shard b")
+	snowkey(t, "", "shards", "show", "--dsn", a.URL()).expect(t, exitDone, "version 4")
 	inspectShards(t, shards).expect(t, exitDone)
 }
 

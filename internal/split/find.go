@@ -35,7 +35,10 @@ func find(ctx context.Context, cluster *placement.Cluster, request Request) (*sp
 	if err != nil {
 		return nil, err
 	}
-	return s, setUpSessions(ctx, s.source, s.target)
+	if err := setUpSessions(ctx, s.source, s.target); err != nil {
+		return nil, err
+	}
+	return s, s.setFailsafe(ctx)
 }
 
 func refuseCluster(cluster *placement.Cluster, give shardmap.Shard) error {

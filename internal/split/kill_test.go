@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -147,4 +148,39 @@ func TestAbandoningSurvivesKillsAndLeavesNothing(t *testing.T) {
 	expect.Same(t, "customers", [2]int{10, 0}, f.counts(t, "customers"))
 	f.mustSplit(t)
 	expect.Same(t, "customers", [2]int{5, 5}, f.counts(t, "customers"))
+}
+
+// hang stops a run as soon as it has the map's lock, for as long as a function takes.
+type hang func()
+
+func (hang) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+func (h hang) TraceQueryEnd(_ context.Context, _ *pgx.Conn, data pgx.TraceQueryEndData) {
+	if data.CommandTag.String() == "LOCK TABLE" {
+		h()
+	}
+}
+
+func TestTheServerEndsThePauseOfARunThatHangs(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, oldest, newest, "")
+	f.copyOnly(t)
+	f.request.MaxPause = split.MinPause
+	config, err := pgx.ParseConfig(f.a.URL())
+	expect.NoError(t, err)
+	writeErr := errors.New("the run never took the lock")
+	config.Tracer = hang(func() {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, writeErr = f.a.ExecContext(ctx, "UPDATE customers SET name = 'later' WHERE id = 600")
+	})
+	hanging := stdlib.OpenDB(*config)
+	defer hanging.Close()
+	expect.Error(t, withCluster(t, []*sql.DB{hanging, f.b.DB}, func(cluster *placement.Cluster) error {
+		_, err := split.Run(t.Context(), cluster, f.request)
+		return err
+	}), "unfinished")
+	expect.NoError(t, writeErr)
 }

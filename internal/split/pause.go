@@ -24,6 +24,12 @@ const (
 
 var errPauseTooLong = errors.New("the new shard did not catch up within " + option.MaxPause)
 
+// setFailsafe has the source's server end a pause, should this process hang or be cut off while it holds a lock there.
+func (s *split) setFailsafe(ctx context.Context) error {
+	set := fmt.Sprintf("SET idle_in_transaction_session_timeout = %d", 2*s.request.MaxPause.Milliseconds())
+	return onShard(s.source, "set up the session", execute(ctx, s.source.Session, set))
+}
+
 // sessions are a second connection to each shard. They can commit while the members' own hold the map's lock, and a
 // deadline can end them without harm.
 type sessions struct{ source, target *dbconn.Session }
@@ -46,13 +52,8 @@ func (on sessions) discard() {
 // untilPaused calls attempt, which locks the source's map, until it does not back off. Each attempt has the target
 // close behind, and sessions of its own. The caller must discard those of the last.
 func (s *split) untilPaused(ctx context.Context, step Step, attempt func(sessions) error) (on sessions, err error) {
-	// Should this process hang or be cut off while it has the lock, the server ends the pause.
-	failsafe := fmt.Sprintf("SET idle_in_transaction_session_timeout = %d", 2*s.request.MaxPause.Milliseconds())
 	err = retry(ctx, s.reportBackOff, func() (err error) {
 		if err := s.catchUp(ctx); err != nil {
-			return err
-		}
-		if err := execute(ctx, s.source.Session, failsafe); err != nil {
 			return err
 		}
 		if on, err = s.openSessions(ctx); err != nil {
