@@ -126,6 +126,10 @@ func (m *mapped[R, K]) heldBy(view *routing.View, shard *routing.Shard) *Table[R
 // lookups shares IDs among the shards of a view. One from before a migration could be on any.
 func (m *mapped[R, K]) lookups(view *routing.View, ids []K) []lookup[R, K] {
 	through := m.unbucketedThrough(view)
+	if len(ids) == 1 && int64(ids[0]) > through {
+		session := view.Holder(int64(ids[0])).SessionForGets()
+		return []lookup[R, K]{{(*Table[R, K])(m.table.With(session)), ids}}
+	}
 	var unbucketed []K
 	byShard := map[*routing.Shard][]K{}
 	for _, id := range ids {

@@ -13,12 +13,16 @@ type session struct {
 	shard   *Shard // nil if it follows the bucket of key
 	cluster *Cluster
 	key     int64
+	forGets bool
 }
 
 var _ rowstore.Router = session{}
 
 // Session returns a session on the shard, which fails with [ErrStale] once the view is out of date.
 func (s *Shard) Session() rowstore.Session { return session{shard: s} }
+
+// SessionForGets is [Shard.Session] for a lookup of one key, whose text never varies.
+func (s *Shard) SessionForGets() rowstore.Session { return session{shard: s, forGets: true} }
 
 // Session returns a session on whichever shard holds a key's bucket when each statement runs.
 func (c *Cluster) Session(key int64) rowstore.Session { return session{cluster: c, key: key} }
@@ -35,7 +39,7 @@ func (s session) InsertHeld(ctx context.Context, statement string, args []any) e
 }
 
 func (s session) QueryHeld(ctx context.Context, prefix, rest string, args []any, each func(dbconn.Scan) error) error {
-	return s.onShard(ctx, func(shard *Shard) error { return shard.query(ctx, prefix, rest, args, each) })
+	return s.onShard(ctx, func(shard *Shard) error { return shard.query(ctx, s.forGets, prefix, rest, args, each) })
 }
 
 func (s session) Pool(ctx context.Context) (db *sql.DB, err error) {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/snowkey-go/snowkey/internal/dbconn"
@@ -22,14 +23,21 @@ type Shard struct {
 	trustedUntil atomic.Int64
 
 	readGuard, insertGuard string
+	prepared               *prepared // nil where the driver keeps statements itself, or has no server
 }
 
 func newShard(c *Cluster, entry shardmap.Shard) *Shard {
-	return &Shard{
+	s := &Shard{
 		Shard: entry, cluster: c,
 		readGuard:   "EXISTS (SELECT 1" + entry.FromSQL(c.Engine) + ") AND ",
 		insertGuard: entry.LockingFromSQL(c.Engine),
 	}
+	if c.Engine.IsMySQLFamily() {
+		s.prepared = &prepared{}
+		// Nothing else knows when the last call on an old view has returned, and a cluster is never closed.
+		runtime.AddCleanup(s, func(p *prepared) { go p.close() }, s.prepared)
+	}
+	return s
 }
 
 func (s *Shard) pool(ctx context.Context) (*sql.DB, error) {
@@ -62,8 +70,8 @@ func (s *Shard) reload(ctx context.Context) error {
 }
 
 // checkHeld tells why a statement met no row.
-func (s *Shard) checkHeld(ctx context.Context, db *sql.DB) error {
-	held, err := s.IsHeld(ctx, db, s.cluster.Engine)
+func (s *Shard) checkHeld(ctx context.Context) error {
+	held, err := s.IsHeld(ctx, s.confirmed.Load(), s.cluster.Engine)
 	if err != nil || held {
 		return err
 	}
@@ -96,23 +104,27 @@ func (s *Shard) insert(ctx context.Context, statement string, args []any) error 
 	if err != nil {
 		return err
 	}
-	result, err := db.ExecContext(ctx, statement+s.insertGuard, args...)
+	result, err := s.keeping(db).ExecContext(ctx, statement+s.insertGuard, args...)
 	if err != nil {
 		return err
 	}
 	if inserted, err := result.RowsAffected(); err != nil || inserted > 0 {
 		return err
 	}
-	return s.checkHeld(ctx, db)
+	return s.checkHeld(ctx)
 }
 
-func (s *Shard) query(ctx context.Context, prefix, rest string, args []any, each func(dbconn.Scan) error) error {
+func (s *Shard) query(ctx context.Context, isGet bool, prefix, rest string, args []any, each func(dbconn.Scan) error) error {
 	db, err := s.pool(ctx)
 	if err != nil {
 		return err
 	}
 	if s.isTrusted() {
-		err := s.read(ctx, db, prefix+rest, args, s.isTrusted, each)
+		var on runner = db
+		if isGet {
+			on = s.keeping(db)
+		}
+		err := s.read(ctx, on, prefix+rest, args, s.isTrusted, each)
 		if !errors.Is(err, errTooLate) {
 			return err
 		}
@@ -130,10 +142,10 @@ var errTooLate = errors.New("the answer came after the shard was last trusted")
 
 // read calls accept on the first row, by when the server has taken its snapshot. If that says no, no row is passed on.
 func (s *Shard) read(
-	ctx context.Context, db *sql.DB, query string, args []any, accept func() bool, each func(dbconn.Scan) error,
+	ctx context.Context, on runner, query string, args []any, accept func() bool, each func(dbconn.Scan) error,
 ) error {
 	found := false
-	err := dbconn.On(db).Query(ctx, query, args, func(scan dbconn.Scan) error {
+	err := dbconn.On(on).Query(ctx, query, args, func(scan dbconn.Scan) error {
 		if !found && !accept() {
 			return errTooLate
 		}
@@ -143,5 +155,5 @@ func (s *Shard) read(
 	if err != nil || found {
 		return err
 	}
-	return s.checkHeld(ctx, db)
+	return s.checkHeld(ctx)
 }
