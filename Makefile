@@ -9,7 +9,7 @@ FUZZTIME ?= 10s
 # The targets of internal/testserver, and the suites whose results depend on a server's version or settings.
 MATRIX ?= postgres14 postgres15 postgres16 postgres17 postgres18 mysql80 mysql mysql96 mariadb \
 	hostile_postgres hostile_mysql hostile_mariadb
-MATRIX_PACKAGES ?= ./migrations/... ./idgen/sqllease ./cmd/snowkey
+MATRIX_PACKAGES ?= ./migrations/... ./idgen/sqllease ./cmd/snowkey ./internal/split
 MATRIX_FLAGS ?=
 
 .PHONY: test test-modules test-matrix test-sqlc lint build cross bench fuzz

@@ -55,7 +55,7 @@ func checkTableOn(m *placement.Member, t table, problems *refusal.Problems) {
 }
 
 func (s *split) checkPublishable(t table, problems *refusal.Problems) {
-	object := "table " + t.Name.String()
+	object := "table " + t.String()
 	if t.Unlogged {
 		problems.Add(object, "is unlogged, so it cannot be replicated",
 			fmt.Sprintf("run ALTER TABLE %s SET LOGGED on both shards", t.Name))
@@ -76,7 +76,7 @@ func (s *split) checkPublishable(t table, problems *refusal.Problems) {
 }
 
 func (s *split) checkIdentity(ctx context.Context, t, onTarget table, problems *refusal.Problems) error {
-	object := "table " + t.Name.String()
+	object := "table " + t.String()
 	const addKey = "give it a primary key that is not deferrable, on both shards"
 	hasKey := onTarget.lookupKey() != nil
 	needed := t.neededColumns(onTarget)
@@ -95,7 +95,7 @@ func (s *split) checkIdentity(ctx context.Context, t, onTarget table, problems *
 	case !hasKey:
 		err := execute(ctx, s.target.Session, "SELECT DISTINCT * FROM ONLY "+t.quoted()+" LIMIT 0")
 		if dialect.SQLState(err) != undefinedFunction {
-			return onShard(s.target, "read "+t.Name.String(), err)
+			return onShard(s.target, "read "+t.String(), err)
 		}
 		problems.Add(object, "has no key, and a column that cannot be compared, so a changed row could not be found", addKey)
 	}

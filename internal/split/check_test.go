@@ -90,12 +90,13 @@ func TestAnOrdinaryAccountWithHostileSettingsCanSplit(t *testing.T) {
 	}
 	const password = "never-in-a-log"
 	adminA, adminB := newDatabase(t, newest), newDatabase(t, newest)
-	adminA.Must(t, "CREATE ROLE shop LOGIN PASSWORD '"+password+"'")
+	account := adminA.DSN.Database() // which is unique on the server
+	adminA.Must(t, "CREATE ROLE "+account+" LOGIN PASSWORD '"+password+"'")
 	for _, db := range []*testdb.DB{adminA, adminB} {
-		db.Must(t, "ALTER DATABASE "+db.DSN.Database()+" OWNER TO shop")
+		db.Must(t, "ALTER DATABASE "+db.DSN.Database()+" OWNER TO "+account)
 	}
-	requirePassword(t, server, adminA, "shop")
-	asShop := func(db *testdb.DB) *testdb.DB { return db.As(t, db.DSN.WithUser("shop", password)) }
+	requirePassword(t, server, adminA, account)
+	asShop := func(db *testdb.DB) *testdb.DB { return db.As(t, db.DSN.WithUser(account, password)) }
 	f := fixtureOn(t, asShop(adminA), asShop(adminB), `
 CREATE TABLE readings (id bigint PRIMARY KEY, at timestamptz, span interval, x float8, tags text[], raw bytea, doc xml)`,
 		"readings.id")
@@ -107,23 +108,23 @@ CREATE TABLE readings (id bigint PRIMARY KEY, at timestamptz, span interval, x f
 		"array_nulls = off", "quote_all_identifiers = on", "search_path = public, pg_catalog", "synchronous_commit = off",
 		"default_transaction_isolation = serializable", "enable_tidscan = off",
 	} {
-		adminA.Must(t, "ALTER ROLE shop SET "+setting)
+		adminA.Must(t, "ALTER ROLE "+account+" SET "+setting)
 	}
 	f.a.SetMaxIdleConns(0)
 	f.b.SetMaxIdleConns(0)
 	adminB.Must(t, "ALTER DATABASE "+adminB.DSN.Database()+" SET log_statement = 'all'")
 
-	onTarget := `ALTER ROLE shop IN DATABASE "` + adminB.DSN.Database() + `" SET `
+	onTarget := "ALTER ROLE " + account + ` IN DATABASE "` + adminB.DSN.Database() + `" SET `
 	for _, advice := range [][]string{
-		{"ALTER ROLE shop REPLICATION", "GRANT SET ON PARAMETER session_replication_role TO shop"},
+		{"ALTER ROLE " + account + " REPLICATION", "GRANT SET ON PARAMETER session_replication_role TO " + account},
 		{onTarget + "client_encoding = UTF8", onTarget + "array_nulls = on", onTarget + "xmloption = content"},
 	} {
 		f.expectRefused(t, advice...)
 		adminA.Script(t, strings.Join(advice, "; "))
 	}
-	adminA.Must(t, "GRANT SET ON PARAMETER log_parameter_max_length TO shop")
+	adminA.Must(t, "GRANT SET ON PARAMETER log_parameter_max_length TO "+account)
 	f.expectRefused(t, "grant it pg_create_subscription")
-	adminA.Must(t, "GRANT pg_create_subscription TO shop")
+	adminA.Must(t, "GRANT pg_create_subscription TO "+account)
 
 	f.copyOnly(t)
 	adminA.Must(t, "INSERT INTO readings VALUES (700, "+row+")")

@@ -34,7 +34,7 @@ func (s *split) cleanUp(ctx context.Context) error {
 	if broken := s.record.brokenReferences.String; broken != "" {
 		return refusal.Problem{
 			Object: "the split", Cause: "is complete, but rows written just before the switch may now lack their parents",
-			Remedy: "look for those on both shards, and mend them:\n" + broken,
+			Remedy: "look for those on both shards, and mend them:" + broken,
 		}
 	}
 	return nil
@@ -52,7 +52,7 @@ func (s *split) noteBrokenReferences(ctx context.Context) error {
 	}
 	var found string
 	for _, p := range problems {
-		found += "  " + p.Object + " " + p.Cause + "\n"
+		found += "\n  " + p.Object + " " + p.Cause
 	}
 	s.record.brokenReferences = sql.NullString{String: found, Valid: true}
 	_, err := s.source.Session.ExecContext(ctx, "UPDATE snowkey.split SET broken_references = $1", found)
@@ -70,7 +70,7 @@ func (s *split) deleteCopies(ctx context.Context) error {
 			continue
 		}
 		if err := s.deleteFrom(ctx, t); err != nil {
-			return onShard(s.source, "delete the moved rows of "+t.Name.String(), err)
+			return onShard(s.source, "delete the moved rows of "+t.String(), err)
 		}
 	}
 	return nil

@@ -112,6 +112,10 @@ func TestASplitThatIsKilledAfterEveryChangeLosesNothing(t *testing.T) {
 		killedBetweenCommits = true
 		_, err = abandon(t, f.a, f.b)
 		expectRefusal(t, err, "too late")
+		f.b.Must(t, "UPDATE snowkey.split_mark SET mark = mark - 1")
+		_, err = f.split(t)
+		expectRefusal(t, err, "lacks changes that it had")
+		f.b.Must(t, "UPDATE snowkey.split_mark SET mark = mark + 1")
 	}
 	kills := killRepeatedly(t, f, afterKill, func(cluster *placement.Cluster) error {
 		_, err := split.Run(t.Context(), cluster, f.request)

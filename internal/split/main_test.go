@@ -56,14 +56,15 @@ func serverFor(tb testing.TB, target testdb.Target) *testserver.Server {
 	servers.Lock()
 	defer servers.Unlock()
 	if servers.started[target] == nil {
-		server, err := testserver.Start(tb.Context(), target, testserver.Options{Settings: []string{
+		settings := []string{
 			"wal_level=logical", "wal_retrieve_retry_interval=50ms", "max_replication_slots=50", "max_wal_senders=50",
 			"max_logical_replication_workers=40", "max_worker_processes=50", "max_sync_workers_per_subscription=4",
-		}})
-		expect.NoError(tb, err)
-		if target.Major() >= 18 {
-			expect.NoError(tb, server.Restart(tb.Context(), "max_active_replication_origins=50"))
 		}
+		if target.Major() >= 18 {
+			settings = append(settings, "max_active_replication_origins=50")
+		}
+		server, err := testserver.Start(tb.Context(), target, testserver.Options{Settings: settings})
+		expect.NoError(tb, err)
 		servers.started[target] = server
 	}
 	return servers.started[target]

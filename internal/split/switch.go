@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/snowkey-go/snowkey/internal/metadata"
+	"github.com/snowkey-go/snowkey/internal/refusal"
 	"github.com/snowkey-go/snowkey/internal/shardmap"
 )
 
@@ -62,9 +63,32 @@ func (s *split) readyTarget(ctx context.Context, on sessions) error {
 // completeSwitch writes the map to the shards that an earlier run did not reach.
 func (s *split) completeSwitch(ctx context.Context) error {
 	s.request.Progress(Switching, 0, 0)
+	if err := s.checkTargetKeptUp(ctx); err != nil {
+		return err
+	}
 	return retry(ctx, s.reportBackOff, func() error {
 		return s.cluster.Commit(ctx, s.cluster.Current, func(locked map[string]*metadata.Tx) error {
 			return s.stopFollowing(ctx, locked)
 		})
 	})
+}
+
+// checkTargetKeptUp refuses a target that has gone back in time since the source gave the buckets up. The last mark
+// was sent in that pause.
+func (s *split) checkTargetKeptUp(ctx context.Context) error {
+	if holds(s.target.Stored.Own(), s.record.buckets) {
+		return nil
+	}
+	last, err := value[int64](ctx, s.source.Session, "SELECT mark FROM snowkey.split_mark")
+	if err != nil {
+		return onShard(s.source, "read the last mark", err)
+	}
+	arrived, err := s.hasMark(ctx, s.target.Session, last)
+	if arrived || err != nil {
+		return err
+	}
+	return refusal.Problem{
+		Object: "shard " + s.target.Name, Cause: "lacks changes that it had at the switch, as after a failover or a restore",
+		Remedy: "recover it in full; shard " + s.source.Name + " has not deleted a row",
+	}
 }

@@ -83,12 +83,12 @@ func (s *split) compareRows(ctx context.Context, snapshots sessions, t table, pr
 	reading.Go(func() { onSource, sourceErr = readDigest(ctx, snapshots.source, t, s.moving(t, "")) })
 	reading.Go(func() { onTarget, targetErr = readDigest(ctx, snapshots.target, t, "true") })
 	reading.Wait()
-	doing := "read " + t.Name.String()
+	doing := "read " + t.String()
 	if err := errors.Join(onShard(s.source, doing, sourceErr), onShard(s.target, doing, targetErr)); err != nil {
 		return err
 	}
 	if onSource != onTarget {
-		problems.Add("table "+t.Name.String(),
+		problems.Add("table "+t.String(),
 			fmt.Sprintf("has %s on shard %s that are not the same as the %s to move from shard %s",
 				figure.Counted(int(onTarget.rows), "row"), s.target.Name, figure.Count(onSource.rows), s.source.Name),
 			"let nothing else write to the new shard, "+startAgain)
