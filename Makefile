@@ -18,7 +18,7 @@ test:
 	$(WITH_SERVERS) $(MAKE) --no-print-directory test-modules
 
 # These suites test SQL or flags, and the race detector would only slow them. It sees the runner in the conformance suite.
-SQL_SUITES := /migrations/(internal/(mysql|postgres)|audit|schema)|/indexstat|/cmd/snowkey$$
+SQL_SUITES := /migrations/(internal/(mysql|postgres)|audit|schema)|/indexstat|/internal/split|/cmd/snowkey$$
 
 # The tests mostly wait on servers, so several at a time suit even two cores. The linter runs vet.
 test-modules: TEST := go test -p 3 -parallel 4 -vet=off -count=1 -timeout 25m

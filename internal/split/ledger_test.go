@@ -51,7 +51,7 @@ func startWriters(tb testing.TB, f *fixture) *writers {
 				}
 				w.longest = max(w.longest, time.Since(began))
 				w.done.Add(1)
-				time.Sleep(5 * time.Millisecond)
+				time.Sleep(15 * time.Millisecond)
 			}
 		})
 	}

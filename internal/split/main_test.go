@@ -59,6 +59,7 @@ func serverFor(tb testing.TB, target testdb.Target) *testserver.Server {
 		settings := []string{
 			"wal_level=logical", "wal_retrieve_retry_interval=50ms", "max_replication_slots=50", "max_wal_senders=50",
 			"max_logical_replication_workers=40", "max_worker_processes=50", "max_sync_workers_per_subscription=4",
+			"autovacuum=off", "max_connections=100",
 		}
 		if target.Major() >= 18 {
 			settings = append(settings, "max_active_replication_origins=50")
@@ -77,7 +78,7 @@ func newDatabase(tb testing.TB, target testdb.Target) *testdb.DB {
 	expect.NoError(tb, err)
 	admin := (&testdb.DB{Target: server.Target, DSN: d.WithDatabase("")}).As(tb, d)
 	name := "shard_" + strings.ToLower(rand.Text()[:12])
-	admin.Must(tb, "CREATE DATABASE "+name)
+	admin.Must(tb, "CREATE DATABASE "+name+" STRATEGY FILE_COPY") // or every open slot would read it from the WAL
 	return admin.As(tb, d.WithDatabase(name))
 }
 
