@@ -3,6 +3,7 @@ package migrations
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io/fs"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/option"
 	"github.com/snowkey-go/snowkey/internal/pause"
+	"github.com/snowkey-go/snowkey/internal/shardmap"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -31,6 +33,11 @@ func Down(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error 
 	last := r.manifest.DownTo(plan.Phase(r.options.To), state.Steps)
 	if err := r.checkWayBack(last, state); err != nil {
 		return err
+	}
+	if step := r.manifest.Step(plan.Switch); last < step && step <= state.Steps {
+		if err := r.refuseShard(ctx); err != nil {
+			return err
+		}
 	}
 	if r.paced = state.Steps > 0; r.paced {
 		err = r.retry(ctx, func(p *goose.Provider) error {
@@ -75,6 +82,19 @@ func (r *runner) checkWayBack(last int, state engine.State) error {
 		return refuse(name, "has undone its switch already, without renumbering", "run up, and then this again")
 	}
 	return nil
+}
+
+// refuseShard keeps counters out of a database whose rows are found by the buckets in their IDs.
+func (r *runner) refuseShard(ctx context.Context) error {
+	stored, err := shardmap.Read(ctx, r.db, r.manifest.Engine)
+	if errors.Is(err, shardmap.ErrNone) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return refuse("this database", "is shard "+stored.Name+" of a shard map, which could not find a row by a counter's key",
+		"keep the Snowflakes")
 }
 
 // idleState returns the state once no runner is changing it. One that was about to finish could otherwise make

@@ -21,7 +21,7 @@ func TestMigrateGoesBackThoughItIsKilled(t *testing.T) {
 	run := func(args ...string) outcome {
 		return snowkey(t, "", append([]string{"migrate", "--dir", dir}, args...)...)
 	}
-	snowkey(t, "", "init", "--nodes", "0-7").expect(t, exitDone)
+	snowkey(t, "", "init", "--layout", "sharded", "--nodes", "0-7").expect(t, exitDone)
 	planned := snowkey(t, "", "migrate", "plan", "--all", "--strategy", "online", "--reversible", "--max-swap", "1m",
 		"--allow", "all", "--out", dir).expect(t, exitDone, "the old tables stay", "migrate up --to validate", "up-to 7")
 	run("finish").expect(t, exitRefused, "run up --to validate first")
@@ -63,4 +63,8 @@ func TestMigrateGoesBackThoughItIsKilled(t *testing.T) {
 	if len(keys) != 6 || keys[5] > 10 {
 		t.Errorf("the keys are %v, and should be six small ones", keys)
 	}
+
+	run("up").expect(t, exitDone)
+	snowkey(t, "", "shards", "set", "--shard", "only="+db.URL(), "--by", "a.id", "--shared", "stall", "--by", "b.a_id").expect(t, exitDone)
+	run("down", "--to", "validate").expect(t, exitRefused, "is shard only of a shard map")
 }
