@@ -64,8 +64,9 @@ later runs.`,
 	return cmd
 }
 
-const renumberWarning = "Renumbering blocks writes to the migrated tables, for a time that grows with the rows that have " +
-	"Snowflakes. Those IDs stop working; a table of old and new IDs stays in the database."
+const renumberWarning = "Renumbering blocks writes to the migrated tables, and on MySQL and MariaDB reads too, for a time " +
+	"that grows with the rows that have Snowflakes. Those IDs stop working; " +
+	"a table of old and new IDs stays in the database."
 
 func migrateDownCommand() *cobra.Command {
 	var f migrateRunFlags
