@@ -46,11 +46,10 @@ func (s blocking) Hazards() []plan.Hazard {
 }
 
 func (s blocking) widening(b *builder, step int) widening {
-	tables := append([]string{b.own(progressTable)}, b.rehearsalTables()...)
 	w := widening{
 		steps: func() []plan.Step { return []plan.Step{b.alterStep(step)} }, stepCount: 1, swaps: []int{step},
 		checks:    []func(*script){b.rehearse},
-		undoCheck: undoCheck{MaxDone: checkStepNumber, Blocking: true, Tables: tables},
+		undoCheck: undoCheck{MaxDone: checkStepNumber, Blocking: true},
 	}
 	if s.isBrief() { // another shard may be larger
 		w.counts = []string{strings.Join(mapped(s.altered(), boundedCount), "\n        + ")}

@@ -78,8 +78,12 @@ type files struct {
 	ofFirstPart []string
 }
 
+func (s *scope) newBuilder(id string) *builder {
+	return &builder{s, &files{Templates: newTemplates(s.database, id), id: id}}
+}
+
 func (s *scope) steps(id string, parts []strategy) []plan.Step {
-	b := &builder{s, &files{Templates: newTemplates(s.database, id), id: id}}
+	b := s.newBuilder(id)
 	b.widening = nothingToWiden(b)
 	for i, part := range parts {
 		next := part.widening(&builder{part.ownScope(), b.files}, checkStepNumber+b.widening.stepCount+1)
@@ -113,29 +117,31 @@ func (s *script) provideHelpers() {
 		repeatable = s.widening.swaps[0] - 1
 	}
 	s.provideLock()
-	s.provide("Changes a setting that only some versions have.", "try_setting",
-		"assignment TEXT CHARACTER SET ascii", s.Render("try_setting", nil))
+	s.share("Changes a setting that only some versions have.", "try_setting", "assignment TEXT CHARACTER SET ascii")
 	s.provide("Sets the session up for a step, and refuses one that is out of turn.", "enter",
 		"step INT, creation_mode TEXT", s.Render("enter", struct {
 			Swaps      []int
 			Repeatable int
 		}{s.widening.swaps, repeatable}))
-	s.provide("", "finish", "step INT", s.Render("finish", nil))
+	s.share("", "finish", "step INT")
+	s.share("", "execute", "statement_text "+textParameter)
+	s.provide("", "refuse", "object "+textParameter+", reason "+textParameter, s.Render("refuse_object", nil))
 	if keepsStaleStatements(s.database.product) {
-		s.provide("Makes the server prepare the statements on a table again, which a new trigger may not (MDEV-26048).",
-			"renew", "wanted "+nameParameter, s.Render("renew", nil))
+		s.share("Makes the server prepare the statements on a table again, which a new trigger may not (MDEV-26048).",
+			"renew", "wanted "+nameParameter)
+	}
+	if len(s.widening.swaps) > 0 {
+		s.share("", "has_key", "child "+nameParameter, "wanted "+nameParameter, "OUT found BIGINT")
 	}
 	if len(s.rounds) > 0 {
-		s.provide("Rests after a lock timeout, or gives up.", "back_off", "snowkey_since DATETIME(6)",
-			s.Render("back_off", nil))
-		s.provide("", "execute", "statement_text TEXT CHARACTER SET utf8mb4", s.Render("execute", nil))
-		s.provide("Drops the foreign keys of a shadow or an old table.", "drop_keys", "wanted "+nameParameter,
-			s.Render("drop_keys", nil))
+		s.share("Rests after a lock timeout, or gives up.", "back_off", "snowkey_since DATETIME(6)")
+		s.share("Drops the foreign keys of the shadows or old tables whose names go on as the pattern says.", "drop_keys",
+			"pattern TEXT CHARACTER SET utf8mb3 COLLATE utf8mb3_bin")
 	}
 }
 
 func (s *script) provideLock() {
-	s.provide("Takes the runner's lock, which lasts as long as the connection.", "lock", "", s.Render("lock", nil))
+	s.share("Takes the runner's lock, which lasts as long as the connection.", "lock")
 }
 
 // enterOneWay starts a script for a step that may be the last. That one drops the helpers, and must have

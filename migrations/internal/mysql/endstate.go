@@ -9,7 +9,7 @@ import (
 // endState returns the statements that do all that a migration of so many steps does. No procedure may create a
 // trigger, so those come after it, under the names that the switch gives them.
 func (s *scope) endState(id string, steps int) []plan.Statement {
-	b := &builder{s, &files{Templates: newTemplates(s.database, id), id: id}}
+	b := s.newBuilder(id)
 	data := struct {
 		alteration
 		Steps, MaxBytes                int

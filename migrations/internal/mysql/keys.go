@@ -3,7 +3,6 @@ package mysql
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 )
@@ -14,9 +13,6 @@ type rekeying struct {
 	Clauses              []string
 	Drops                []string // for a plain ALTER, which drops the keys in a statement of its own
 }
-
-// parentCheck finds the rows of a shadow, n, that have no row in a parent, p.
-type parentCheck struct{ Brief, Table, Match, Missing string }
 
 // addKey returns the clause that adds k under a name, pointing at a quoted table.
 func (b *builder) addKey(k foreignKey, name, parent string) string {
@@ -62,7 +58,7 @@ func (b *builder) link(shadows []*shadow) {
 			if i := slices.IndexFunc(shadows, isParent); i >= 0 {
 				parent = shadows[i].Shadow
 			} else {
-				s.PointsOutside = true
+				s.pointsOutside = true
 				// These must keep their place among the keys of tables that are not copied.
 				if len(k.name) <= 64-len("_k")-len(b.id) {
 					looseName, exactName = k.name+"_l"+b.id, k.name+"_k"+b.id
@@ -79,21 +75,10 @@ func (b *builder) link(shadows []*shadow) {
 			s.Tighten.Added, s.Restore.Added = exactName, k.name
 			s.Tighten.Clauses = append(s.Tighten.Clauses, b.addKey(k, exactName, parent))
 			s.Restore.Clauses = append(s.Restore.Clauses, dropKey(exactName), b.addKey(k, k.name, finalParent))
-			s.Parents = append(s.Parents, newParentCheck(k, parent))
 		}
-		if len(s.Parents) > 0 {
+		if len(s.table.foreignKeys) > 0 {
 			const online = "ALGORITHM = INPLACE, LOCK = NONE"
 			s.Tighten.Clauses, s.Restore.Clauses = append(s.Tighten.Clauses, online), append(s.Restore.Clauses, online)
 		}
 	}
-}
-
-func newParentCheck(k foreignKey, parent string) parentCheck {
-	var match, missing []string
-	for i, c := range k.columns {
-		match = append(match, "p."+quote(k.parentColumns[i])+" = n."+quote(c))
-		missing = append(missing, "n."+quote(c)+" IS NOT NULL")
-	}
-	missing = append(missing, "p."+quote(k.parentColumns[0])+" IS NULL")
-	return parentCheck{brief(k.name), parent, strings.Join(match, " AND "), strings.Join(missing, " AND ")}
 }

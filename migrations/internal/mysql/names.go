@@ -21,6 +21,9 @@ const (
 	requirePrefix = "snowkey_require_"
 )
 
+// statementsTable holds what is run on each table, from expand until the old tables go. See sql/describe.sql.
+const statementsTable = "statements"
+
 // The server renames a constraint with its table if its name is the table's, an infix and a suffix.
 const (
 	checkInfix          = "_chk_"

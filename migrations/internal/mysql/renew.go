@@ -45,7 +45,7 @@ func (s *script) changeTriggers(table string, locked []string, write func()) {
 	s.renewAround(table, write)
 	s.add("", "UNLOCK TABLES")
 	// The server prepares a waiting statement again at most three times, and then fails it with 1615.
-	s.add("Let the statements that waited run, before the next change.", "DO SLEEP(0.02)")
+	s.add("Let the waiting statements run.", "DO SLEEP(0.02)")
 }
 
 // renewAround is for a table that is locked. The first renewal serves if the runner is killed before the second, which

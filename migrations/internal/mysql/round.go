@@ -18,10 +18,9 @@ type round struct {
 	StandIns                             []standIn
 }
 
-// shadowGroup is a [group] as the templates need it.
+// shadowGroup is a [group] with its shadows.
 type shadowGroup struct {
-	Step        int
-	Shadows     []*shadow
+	shadows     []*shadow
 	needsRepair bool
 }
 
@@ -42,12 +41,12 @@ func (b *builder) newRound(index int) *round {
 		Expand: expand, Copy: expand + 1, Verify: expand + 2, Swap: expand + 3, Validate: expand + 4,
 	}
 	for _, g := range groupTables(r.tables) {
-		copied := shadowGroup{Step: r.Copy, needsRepair: g.needsRepair()}
+		copied := shadowGroup{needsRepair: g.needsRepair()}
 		for _, t := range g.tables {
 			s := b.newShadow(t, len(r.Shadows)+1)
-			s.Step, s.Cyclic = r.Copy, g.cyclic
+			s.Cyclic = g.cyclic
 			b.alter(s, r.first)
-			r.Shadows, copied.Shadows = append(r.Shadows, s), append(copied.Shadows, s)
+			r.Shadows, copied.shadows = append(r.Shadows, s), append(copied.shadows, s)
 			for _, tr := range t.triggers {
 				name := literal(tr.name)
 				if syntax(tr.session.sqlMode).HasMode("NO_BACKSLASH_ESCAPES") {
@@ -72,10 +71,14 @@ func (r *round) ChildrenFirst() []*shadow {
 	return shadows
 }
 
-// WorkTables lists the tables that exist from expand until the swap.
-func (r *round) WorkTables() []string {
-	shadows := mapped(r.ChildrenFirst(), func(s *shadow) string { return s.Shadow })
-	return append(shadows, r.own("gate"), r.own("open_gate"), r.own(progressTable))
+// PointingOutside lists the numbers of the shadows that point at a table which is not copied.
+func (r *round) PointingOutside() (numbers []string) {
+	for _, s := range r.Shadows {
+		if s.pointsOutside {
+			numbers = append(numbers, fmt.Sprint(s.Number))
+		}
+	}
+	return numbers
 }
 
 // HasLateIndexes reports whether any shadow can do without an index during the copy.
@@ -84,9 +87,12 @@ func (r *round) HasLateIndexes() bool {
 }
 
 // Checkpoint lists the columns that hold the last key copied.
-func (r *round) Checkpoint() []string {
-	widest := slices.MaxFunc(r.Shadows, func(a, b *shadow) int { return len(a.Cursor) - len(b.Cursor) })
-	return mapped(widest.Cursor, func(c cursorColumn) string { return fmt.Sprint("key", c.N) })
+func (r *round) Checkpoint() (columns []string) {
+	widest := slices.MaxFunc(r.Shadows, func(a, b *shadow) int { return a.CursorLength - b.CursorLength })
+	for i := range widest.CursorLength {
+		columns = append(columns, fmt.Sprint("key", i+1))
+	}
+	return columns
 }
 
 // TriggerCount is how many triggers of the migration's own exist just before the swap.
@@ -94,6 +100,12 @@ func (r *round) TriggerCount() int { return len(mirroredEvents)*len(r.Shadows) +
 
 // mirroredEvents is in the order of creation: no row may reach a shadow before its deletion would.
 var mirroredEvents = []string{"DELETE", "UPDATE", "INSERT"}
+
+const mirrorsComment = "Each table gets three triggers that repeat its writes on its shadow. Until the shadows are " +
+	"complete, a write that conflicts with them is left to the copy or its repair. A trigger first brings the old row " +
+	"over if it is not there yet, since a search in vain would lock the gap into which the copy writes. Where NEW may " +
+	"not be what the row got, it reads the row: MariaDB fires it for a row that UPDATE IGNORE skipped, and a timestamp " +
+	"in NEW is fresh even if nothing changed."
 
 // mirrors come before the user's triggers, which may write rows that depend on the one being mirrored.
 func (r *round) mirrors(s *shadow) []newTrigger {

@@ -12,6 +12,9 @@ import (
 // nameParameter can be compared with the catalog's names, whose collation depends on lower_case_table_names.
 const nameParameter = "VARCHAR(64) CHARACTER SET utf8mb3 COLLATE utf8mb3_bin"
 
+// textParameter holds SQL. Its collation prevails over any that it is joined with.
+const textParameter = "MEDIUMTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+
 // script is one direction of one file.
 //
 // The stock goose command may reconnect between any two statements, and say nothing. So a procedure checks the
@@ -58,6 +61,11 @@ func (s *script) provide(comment, name, parameters, body string) {
 	s.add(comment, s.createProcedure("IF NOT EXISTS ", name, parameters, body))
 }
 
+// share is [script.provide] for the template of the same name.
+func (s *script) share(comment, name string, parameters ...string) {
+	s.provide(comment, name, strings.Join(parameters, ", "), s.Render(name, nil))
+}
+
 func (s *script) createProcedure(condition, name, parameters, body string) string {
 	if !slices.Contains(s.procedures, name) {
 		s.procedures = append(s.procedures, name)
@@ -90,13 +98,12 @@ type newTrigger struct {
 
 // defineConfirm defines the procedure that [script.createTrigger] calls for these triggers.
 func (s *script) defineConfirm(triggers []newTrigger) {
-	type name struct{ Name, Quoted string }
-	var names []name
-	for _, t := range triggers {
-		names = append(names, name{t.name, quote(t.name)})
-	}
-	s.define("Drops a trigger that was created under the wrong settings, and stops.", "confirm",
-		"wanted "+nameParameter+", settings TEXT", s.Render("confirm", names))
+	data := struct {
+		Names []string
+		Usual string
+	}{mapped(triggers, func(t newTrigger) string { return t.name }), ownSession.signature()}
+	s.define("Drops a trigger that was created under the wrong settings, and stops. NULL means this file's settings.",
+		"confirm", "wanted "+nameParameter+", settings TEXT", s.Render("confirm", data))
 }
 
 func (t newTrigger) definition() string {
@@ -129,8 +136,10 @@ func (s *script) createTrigger(comment string, t newTrigger) {
 		s.use(settings)
 	}
 	s.add(comment, statement)
+	signature := "NULL"
 	if settings != ownSession {
 		s.use(ownSession)
+		signature = literal(settings.signature())
 	}
-	s.call("", "confirm", literal(t.name), literal(settings.signature()))
+	s.call("", "confirm", literal(t.name), signature)
 }

@@ -8,68 +8,50 @@ import (
 	"github.com/snowkey-go/snowkey/internal/dialect"
 )
 
-// shadow is one table's rebuilding, as the templates need it. Columns and tables are quoted, except for Name.
+// shadow is one table's rebuilding, as the templates need it. Columns and tables are quoted, except for Name and Index.
 type shadow struct {
 	table *table
 
-	Number, Step          int // Step is the copy's
-	Name, Brief           string
+	Number                int
+	Name                  string
 	Original, Shadow, Old string
 	Cyclic                bool
-	HasCounter            bool
-	PointsOutside         bool
+	pointsOutside         bool
 
-	Stored, Key []string
-	Written     string // says that the row o is the one in NEW, where that is in doubt
-	Cursor      []cursorColumn
-	Hint        string
-	descending  bool
+	// Index identifies the rows, and Key has its columns. Batches are cut by the first CursorLength of them.
+	Index        string
+	Key          []string
+	CursorLength int
+	Stored       []string
+	Written      []string // the terms which say that the row o is the one in NEW, where that is in doubt
 
 	Alterations      [][]string // the clauses of each ALTER TABLE that the empty shadow needs
 	Late             []lateIndex
 	LooseKeys        []string
 	Tighten, Restore rekeying
-	Parents          []parentCheck
 	Referrers        []referrer
 	Histograms       []string
-}
-
-// cursorColumn is a column by which batches are cut. Its variables and its checkpoint are numbered N.
-type cursorColumn struct {
-	N          int
-	Name, Type string
 }
 
 func (b *builder) newShadow(t *table, number int) *shadow {
 	walked, cursor := t.walkingKey()
 	s := &shadow{
-		table: t, Number: number, Name: t.name, Brief: brief(t.name), Original: quote(t.name),
+		table: t, Number: number, Name: t.name, Original: quote(t.name),
 		Shadow: b.own("new", number) + "_" + slug(t.name), Old: b.own("old", number) + "_" + slug(t.name),
-		Hint: "FORCE INDEX (" + quote(walked.name) + ")", descending: walked.parts[0].descending,
+		Index: walked.name, CursorLength: len(cursor), Late: b.lateIndexes(t),
 	}
-	var written []string
 	for _, c := range t.columns {
-		if s.HasCounter = s.HasCounter || c.autoIncrement; c.expression == "" {
+		if c.expression == "" {
 			s.Stored = append(s.Stored, quote(c.name))
 		}
 		if c.autoUpdated || b.database.product == dialect.MariaDB && c.expression == "" {
-			written = append(written, c.identical("o", "NEW"))
+			s.Written = append(s.Written, c.wasWritten())
 		}
 	}
-	s.Written = strings.Join(written, "\n        AND ")
 	for _, part := range walked.parts {
 		s.Key = append(s.Key, quote(part.column))
 	}
-	for i, c := range cursor {
-		variableType := c.fullType
-		if b.widens(t, c.name) {
-			variableType = c.widenedType()
-		} else if c.collation != "" {
-			variableType += " CHARACTER SET " + c.charset + " COLLATE " + c.collation
-		}
-		s.Cursor = append(s.Cursor, cursorColumn{i + 1, quote(c.name), variableType})
-	}
-	s.Histograms, s.Late = t.histogramStatements(s.Shadow), b.lateIndexes(t)
+	s.Histograms = t.histogramStatements(s.Shadow)
 	return s
 }
 
@@ -122,43 +104,14 @@ func (b *builder) alter(s *shadow, firstRound bool) {
 		func(clauses []string) bool { return len(clauses) == 0 })
 }
 
-// CursorOf lists the cursor's columns in the table that has the alias.
-func (s *shadow) CursorOf(alias string) string {
-	return strings.Join(mapped(s.Cursor, func(c cursorColumn) string { return alias + "." + c.Name }), ", ")
-}
-
-// Variables lists the variables that hold one bound of a batch.
-func (s *shadow) Variables(bound string) string {
-	return strings.Join(mapped(s.Cursor, func(c cursorColumn) string { return fmt.Sprint(bound, c.N) }), ", ")
-}
-
-// Order is the order of the walk, which is the index's own, or else its reverse.
-func (s *shadow) Order(alias string, reverse bool) string {
-	direction := ""
-	if reverse != s.descending {
-		direction = " DESC"
+// Insert writes a trigger's row, OLD or NEW, to the shadow. It names the columns only if some must be passed over or
+// would be.
+func (s *shadow) Insert(row string) string {
+	columns := ""
+	if slices.ContainsFunc(s.table.columns, func(c column) bool { return c.expression != "" || c.invisible }) {
+		columns = " (" + wrap(s.Stored, ", ") + ")"
 	}
-	return strings.Join(mapped(s.Cursor, func(c cursorColumn) string { return alias + "." + c.Name + direction }), ", ")
-}
-
-// Between selects the rows from the batch's start up to a bound. It is spelled out, since neither server
-// reads a comparison of rows as a range of an index.
-func (s *shadow) Between(alias, bound string) string {
-	after, before := ">", "<"
-	if s.descending {
-		after, before = before, after
-	}
-	lower, upper := "opening", "TRUE"
-	for _, c := range slices.Backward(s.Cursor) {
-		const form = "(%[1]s.%[2]s %[3]s %[4]s%[5]d OR %[1]s.%[2]s = %[4]s%[5]d AND %[6]s)"
-		lower = fmt.Sprintf(form, alias, c.Name, after, "from", c.N, lower)
-		if upper == "TRUE" {
-			upper = fmt.Sprintf("%s.%s %s= %s%d", alias, c.Name, before, bound, c.N)
-		} else {
-			upper = fmt.Sprintf(form, alias, c.Name, before, bound, c.N, upper)
-		}
-	}
-	return lower + " AND " + upper
+	return fmt.Sprintf("INSERT INTO %s%s VALUES (\n        %s)", s.Shadow, columns, each(row+".$", ", ", s.Stored))
 }
 
 // exactTypes are those whose equality tells any two values apart. Others are compared as bytes.
@@ -167,33 +120,24 @@ var exactTypes = []string{
 	"timestamp", "time", "year", "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob",
 }
 
-// Same joins a row of the original, o, to an identical row of the shadow, n.
-func (s *shadow) Same() string {
-	terms := mapped(s.Key, func(c string) string { return "n." + c + " = o." + c })
-	for _, c := range s.table.columns {
-		joined := slices.Contains(s.Key, quote(c.name)) && slices.Contains(exactTypes, c.dataType)
-		if !joined && (c.expression == "" || c.stored) {
-			terms = append(terms, c.identical("n", "o"))
-		}
-	}
-	return strings.Join(terms, "\n"+strings.Repeat(" ", 20)+"AND ")
-}
-
 // Hashable reports whether a batch and its shadow can be compared by a hash join. Keys must be integers, which no
 // collation makes equal to others, and rows small enough for a buffer.
 func (s *shadow) Hashable() bool {
-	return len(s.Cursor) == len(s.Key) && !slices.ContainsFunc(s.table.columns, func(c column) bool {
+	return s.CursorLength == len(s.Key) && !slices.ContainsFunc(s.table.columns, func(c column) bool {
 		return !c.inRow() || slices.Contains(s.Key, quote(c.name)) && !isIntegerType(c.dataType)
 	})
 }
 
-// identical compares the column in two rows.
-func (c column) identical(a, b string) string {
-	form := "%s.%s <=> %s.%[2]s"
-	if c.dataType == "enum" { // the error value reads as '', and so may a member
-		form = "%s.%s + 0 <=> %s.%[2]s + 0"
-	} else if !slices.Contains(exactTypes, c.dataType) {
-		form = "CAST(%s.%s AS BINARY) <=> CAST(%s.%[2]s AS BINARY)"
+// wasWritten compares the column in the row o and in NEW. Only MariaDB needs that for other types than times.
+func (c column) wasWritten() string {
+	form := "CAST(o.$ AS BINARY) <=> CAST(NEW.$ AS BINARY)"
+	switch {
+	case slices.Contains(exactTypes, c.dataType):
+		form = "o.$ <=> NEW.$"
+	case c.dataType == "enum": // the error value reads as '', and so may a member
+		form = "o.$ + 0 <=> NEW.$ + 0"
+	case strings.HasSuffix(c.dataType, "char"), strings.HasSuffix(c.dataType, "text"):
+		form = "BINARY o.$ <=> NEW.$"
 	}
-	return fmt.Sprintf(form, a, quote(c.name), b)
+	return strings.ReplaceAll(form, "$", quote(c.name))
 }

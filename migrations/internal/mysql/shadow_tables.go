@@ -46,7 +46,7 @@ func (s shadowTables) widening(b *builder, _ int) widening {
 		r := b.newRound(i)
 		rounds, w.swaps = append(rounds, r), append(w.swaps, r.Swap)
 	}
-	w.undoCheck = undoCheck{MaxDone: rounds[0].Expand, Tables: rounds[0].WorkTables()}
+	w.undoCheck = undoCheck{MaxDone: rounds[0].Expand}
 	w.steps = func() (steps []plan.Step) {
 		for _, r := range rounds {
 			steps = append(steps, r.steps()...)

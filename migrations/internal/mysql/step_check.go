@@ -9,12 +9,8 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
 
-// namedColumn is a column as the templates need it.
-type namedColumn struct{ Table, Column, Brief string }
-
-func newNamedColumn(t *table, column string) namedColumn {
-	return namedColumn{quote(t.name), quote(column), brief(t.name + "." + column)}
-}
+// namedColumn is a column as the templates need it. Neither name is quoted.
+type namedColumn struct{ Table, Column string }
 
 func (b *builder) checkStep() plan.Step {
 	s := b.newScript()
@@ -27,6 +23,7 @@ func (b *builder) checkStep() plan.Step {
 	s.provideHelpers()
 	s.define("Hashes a table's definition, whose text depends on this procedure's sql_mode.", "fingerprint",
 		"wanted "+nameParameter+", OUT outline_hash BIGINT, OUT detail_hash BIGINT", b.Render("fingerprint", nil))
+	s.share("", "expect_table", "wanted "+nameParameter, "planned BIGINT")
 	s.defineAsPlanned(b.changed(), b.rebuilt(), true)
 
 	data := struct {
@@ -59,25 +56,26 @@ func (b *builder) checkStep() plan.Step {
 // can be held only to its outline. Nothing but the tables may point at the rebuilt ones or a widened column.
 func (s *script) defineAsPlanned(tables, rebuilt []*table, inDetail bool) {
 	type expectation struct {
-		Name, Brief, Hash string
-		Value             uint64
+		Name string
+		Hash uint64
 	}
 	var data struct {
-		Tables            []expectation
-		Parents, Children []string
+		Tables                           []expectation
+		Parents, ParentColumns, Children []string
 	}
 	for _, t := range tables {
-		e := expectation{t.name, brief(t.name), "outline", t.fingerprint.outline}
+		e := expectation{t.name, t.fingerprint.outline}
 		if inDetail {
-			e.Hash, e.Value = "detail", t.fingerprint.detail
+			e.Hash = t.fingerprint.detail
 		}
-		data.Tables, data.Children = append(data.Tables, e), append(data.Children, literal(t.name))
-		if parent := "referenced_table_name = " + literal(t.name); slices.Contains(rebuilt, t) {
-			data.Parents = append(data.Parents, parent)
-		} else {
-			for _, name := range s.widened[t] {
-				data.Parents = append(data.Parents, parent+" AND referenced_column_name = "+literal(name))
-			}
+		data.Tables = append(data.Tables, e)
+		data.Children = append(data.Children, literal(t.name))
+		if slices.Contains(rebuilt, t) {
+			data.Parents = append(data.Parents, literal(t.name))
+			continue
+		}
+		for _, name := range s.widened[t] {
+			data.ParentColumns = append(data.ParentColumns, "("+literal(t.name)+", "+literal(name)+")")
 		}
 	}
 	s.define("Refuses a schema that has changed.", "as_planned", "", s.Render("as planned", data))
@@ -109,7 +107,10 @@ func (s *script) probe() {
 // must not be the first to fail: by then the keys are gone.
 func (b *builder) rehearse(s *script) {
 	tables := b.altered()
-	copies := b.rehearsalTables()
+	var copies []string
+	for i := range tables {
+		copies = append(copies, b.own("probe", i+1))
+	}
 	drop := func() {
 		s.add("", "SET SESSION foreign_key_checks = 0")
 		s.add("", "DROP TABLE IF EXISTS "+strings.Join(copies, ", "))
@@ -128,23 +129,12 @@ func (b *builder) rehearse(s *script) {
 	drop()
 }
 
-func (b *builder) rehearsalTables() []string {
-	var names []string
-	for i := range b.altered() {
-		names = append(names, b.own("probe", i+1))
-	}
-	return names
-}
-
 // undoCheck is the first step's Down. It undoes a half-run second step too, and leaves nothing behind.
 func (b *builder) undoCheck() []plan.Statement {
-	data := b.widening.undoCheck
-	data.Tables = append(data.Tables, b.own("probe"))
-
 	b.procedures = b.ofFirstPart
 	s := b.newScript()
 	s.provideLock()
-	s.run("", "retreat", data)
+	s.run("", "retreat", b.widening.undoCheck)
 	s.drop(b.procedures)
 	s.add("", "DROP TABLE IF EXISTS "+b.own(controlTable))
 	s.add("", releaseLocks(b.id))

@@ -21,14 +21,17 @@ func (r *round) steps() []plan.Step {
 
 func (r *round) expandStep() plan.Step {
 	s := r.enter(r.Expand)
-	s.provide("", "step_back", "step INT", r.Render("step_back", nil))
+	s.share("", "step_back", "step INT")
 	if !r.first {
 		s.defineAsPlanned(r.tables, r.tables, false)
 	}
 	if r.HasLateIndexes() {
-		s.provide("Decides whether the shadows get their plain indexes after their rows, which is quicker.",
-			"may_index_late", "OUT late BIGINT", r.Render("may_index_late", nil))
+		s.share("Decides whether the shadows get their plain indexes after their rows, which is quicker.",
+			"may_index_late", "OUT late BIGINT")
 	}
+	s.provide("Writes the statements that will copy and compare a table. Once this step has run, you can read them in "+
+		r.own(statementsTable)+".", "describe", "wanted INT", r.Render("describe", exactTypes))
+	s.share("", "make_shadows")
 	s.run("", "expand", r)
 	return plan.Step{
 		Phase: plan.Expand, Summary: "Create an empty shadow of each table, with BIGINT keys.",
@@ -38,9 +41,8 @@ func (r *round) expandStep() plan.Step {
 
 func (r *round) copyStep() plan.Step {
 	s := r.enter(r.Copy)
-	s.provide("Rests between batches, and sizes the next.", "pace", "began DATETIME(6), INOUT size BIGINT",
-		r.Render("pace", nil))
-	s.define("", "begin_measure", "", r.Render("begin_measure", r))
+	s.provideWalk()
+	s.define("", "copy", tableRange+", may_drift BOOL", r.Render("copy", r))
 	s.call("", "begin_measure")
 	var triggers []newTrigger
 	for _, shadow := range r.Shadows {
@@ -50,13 +52,13 @@ func (r *round) copyStep() plan.Step {
 		triggers = append(triggers, r.standInTrigger(in))
 	}
 	s.defineConfirm(triggers)
-	s.add("", "SET @snowkey_differences = 0")
 	for _, g := range r.groups {
 		r.copyGroup(s, g)
 	}
 	if r.HasLateIndexes() {
-		s.provide("Rests after a build has timed out on a lock, or gives up.", "build_failed",
-			"began DATETIME(6), INOUT since DATETIME(6), INOUT lost BIGINT", r.Render("build_failed", nil))
+		s.share("Rests after a build has timed out on a lock, or gives up.", "build_failed",
+			"began DATETIME(6)", "INOUT since DATETIME(6)", "INOUT lost BIGINT")
+		s.share("", "build_index", "of_table INT", "wanted "+nameParameter, "clause "+textParameter)
 		s.run("Build any indexes that expand left out.", "build_indexes", r)
 	}
 	s.define("Not called here. It rewrites every row that differs, should verify find one.", "repair", "",
@@ -75,25 +77,36 @@ func (r *round) copyStep() plan.Step {
 	}
 }
 
+// tableRange is the parameters that name some shadows by their numbers.
+const tableRange = "first_table INT, last_table INT"
+
+// provideWalk creates the procedures that copy, repair and compare any table.
+func (s *script) provideWalk() {
+	const task, differences = "task VARCHAR(10) CHARACTER SET ascii", "INOUT differences BIGINT"
+	s.share("Rests between batches, and sizes the next.", "pace", "began DATETIME(6)", "INOUT size BIGINT")
+	s.share("Runs one of the statements that expand wrote for a table.", "perform",
+		"wanted INT", "what VARCHAR(20) CHARACTER SET ascii")
+	s.share("Copies, repairs or compares a table, in batches.", "walk", "wanted INT", task, differences)
+	s.share("", "walk_tables", tableRange, task, differences)
+	s.share("Cascades fire no triggers, and in some tables one can outrun the copy. This repairs them until one snapshot "+
+		"shows no difference; from then on there can be none.", "settle", tableRange)
+	s.share("", "begin_measure")
+}
+
 func (r *round) copyGroup(s *script, g shadowGroup) {
-	for _, shadow := range g.Shadows {
-		s.define("Copies, repairs or compares "+shadow.table.String()+", in batches.", fmt.Sprint("walk", shadow.Number),
-			"task VARCHAR(10) CHARACTER SET ascii, INOUT differences BIGINT", r.Render("walk", shadow))
+	for _, shadow := range g.shadows {
 		s.changeTriggers(shadow.Name, mapped(r.lockedWith(shadow.table), (*table).quoted), func() {
-			for _, mirror := range r.mirrors(shadow) {
-				s.createTrigger("", mirror)
+			for i, mirror := range r.mirrors(shadow) {
+				comment := ""
+				if shadow.Number == 1 && i == 0 {
+					comment = mirrorsComment
+				}
+				s.createTrigger(comment, mirror)
 			}
 		})
 	}
-	for _, shadow := range g.Shadows {
-		s.call("", fmt.Sprint("walk", shadow.Number), "'copy'", "@snowkey_differences")
-	}
-	if g.needsRepair {
-		name := fmt.Sprint("settle", g.Shadows[0].Number)
-		s.define("Cascades fire no triggers, and here one can outrun the copy. Repair until one snapshot shows no "+
-			"difference; from then on there can be none.", name, "", r.Render("settle", g))
-		s.call("", name)
-	}
+	first, last := g.shadows[0], g.shadows[len(g.shadows)-1]
+	s.call("", "copy", fmt.Sprint(first.Number), fmt.Sprint(last.Number), fmt.Sprint(g.needsRepair))
 }
 
 func (r *round) verifyStep() plan.Step {
@@ -110,7 +123,7 @@ func (r *round) verifyStep() plan.Step {
 
 func (r *round) swapStep() plan.Step {
 	s := r.enter(r.Swap)
-	s.provide("", "carry_counter", "original "+nameParameter+", shadow "+nameParameter, r.Render("carry_counter", nil))
+	s.share("", "carry_counter", "original "+nameParameter, "shadow "+nameParameter)
 	s.run("It verifies again, unless this session has just done so.", "swap", r)
 	return plan.Step{
 		Phase: plan.Swap, Summary: "Exchange all the tables for their shadows in one RENAME.",
@@ -128,7 +141,7 @@ func (r *round) validateStep() plan.Step {
 	}
 	if len(restored) > 0 {
 		s.defineConfirm(restored)
-		s.provide("Tells a stand-in that its trigger is on the way.", "hand_over", "stand_in INT", r.Render("hand_over", nil))
+		s.share("Tells a stand-in that its trigger is on the way.", "hand_over", "stand_in INT")
 	}
 	gate := r.own("gate")
 	for i, in := range slices.Backward(r.StandIns) {
@@ -141,7 +154,7 @@ func (r *round) validateStep() plan.Step {
 		})
 		s.add("", "UNLOCK TABLES")
 	}
-	s.finishOneWay(r.Validate, gate, r.own(witnessTable, r.Swap), r.own(progressTable))
+	s.finishOneWay(r.Validate, gate, r.own(witnessTable, r.Swap), r.own(statementsTable), r.own(progressTable))
 	return plan.Step{
 		Phase: plan.Validate, Summary: "Drop the old tables, and give foreign keys and triggers their own names again.",
 		Locks: briefLock, Up: s.statements, Down: r.oneWay(swapIsOneWay),

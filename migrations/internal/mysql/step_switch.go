@@ -13,8 +13,9 @@ func (s *script) defineReadyToSwitch() {
 		Keys                         []namedColumn
 	}{NeedsGenerator: !s.request.RequireIDs, MixesEngines: len(s.drawingOutsideInnoDB()) > 0}
 	for _, k := range s.switched {
-		data.Keys = append(data.Keys, newNamedColumn(k.table, k.column))
+		data.Keys = append(data.Keys, namedColumn{k.table.name, k.column})
 	}
+	s.share("", "check_key", "key_table "+nameParameter, "key_column "+nameParameter)
 	s.define("Refuses unless every new ID will be above every old one.", "ready_to_switch", "",
 		s.Render("ready_to_switch", data))
 }
@@ -30,7 +31,7 @@ func (b *builder) keyTriggers() []newTrigger {
 	for i, k := range b.switched {
 		triggers = append(triggers, newTrigger{table: k.table.name, trigger: trigger{
 			name: fmt.Sprintf("%s%s_%d_%s", prefix, b.id, i+1, slug(k.table.name)), timing: "BEFORE", event: "INSERT",
-			body: b.Render(body, newNamedColumn(k.table, k.column)), session: ownSession,
+			body: b.Render(body, namedColumn{k.table.name, k.column}), session: ownSession,
 		}})
 	}
 	return triggers

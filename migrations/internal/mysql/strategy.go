@@ -1,8 +1,6 @@
 package mysql
 
 import (
-	"slices"
-
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
 
@@ -36,25 +34,20 @@ func (w widening) then(next widening) widening {
 	w.swaps = append(w.swaps, next.swaps...)
 	w.counts = append(w.counts, next.counts...)
 	w.checks = append(w.checks, next.checks...)
-	for _, name := range next.undoCheck.Tables {
-		if !slices.Contains(w.undoCheck.Tables, name) {
-			w.undoCheck.Tables = append(w.undoCheck.Tables, name)
-		}
-	}
 	return w
 }
 
 // undoCheck is what the check's Down clears away, since the step after it may be half run.
 type undoCheck struct {
-	MaxDone      int
-	Blocking     bool
-	Tables, Keys []string
+	MaxDone  int
+	Blocking bool
+	Keys     []string
 }
 
 func nothingToWiden(b *builder) widening {
 	keys := mapped(b.keyTriggers(), func(t newTrigger) string { return t.name })
 	return widening{
 		steps:     func() []plan.Step { return nil },
-		undoCheck: undoCheck{MaxDone: checkStepNumber, Tables: []string{b.own(progressTable)}, Keys: keys},
+		undoCheck: undoCheck{MaxDone: checkStepNumber, Keys: keys},
 	}
 }

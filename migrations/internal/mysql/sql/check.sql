@@ -56,21 +56,30 @@ BEGIN
 END
 {{end}}
 
-{{/* Refuses if the tables are not the planned ones, or if any but .Children point at .Parents. */}}
+{{define "expect_table"}}
+BEGIN
+    DECLARE outline, detail BIGINT;
+    CALL {{own}}fingerprint(wanted, outline, detail);
+    IF planned NOT IN (outline, detail) THEN
+        CALL {{own}}refuse(wanted, 'has changed since the plan was made; undo the change, or run down and plan again');
+    END IF;
+END
+{{end}}
+
+{{/* Refuses if the tables are not the planned ones, or if any but .Children point at .Parents or .ParentColumns. */}}
 {{define "as planned"}}
 BEGIN
-    DECLARE outline, detail, strangers BIGINT;
+    DECLARE strangers BIGINT;
     {{- range .Tables}}
-    CALL {{own}}fingerprint({{literal .Name}}, outline, detail);
-    IF {{.Hash}} <> {{.Value}} THEN
-        {{template "refuse"}}
-            {{literal (print .Brief " has changed since the plan was made; undo the change, or run down and plan again")}};
-    END IF;
+    CALL {{own}}expect_table({{literal .Name}}, {{.Hash}});
     {{- end}}
-    {{- if .Parents}}
+    {{- if or .Parents .ParentColumns}}
     SELECT COUNT(*) INTO strangers FROM information_schema.key_column_usage
-    WHERE referenced_table_schema = DATABASE() AND ({{join .Parents " OR "}})
-        AND NOT (table_schema = DATABASE() AND table_name IN ({{join .Children ", "}}));
+    WHERE referenced_table_schema = DATABASE() AND (
+        {{- with .Parents}}referenced_table_name IN ({{wrap . ", "}}){{end}}
+        {{- if and .Parents .ParentColumns}} OR {{end}}
+        {{- with .ParentColumns}}(referenced_table_name, referenced_column_name) IN ({{wrap . ", "}}){{end}})
+        AND NOT (table_schema = DATABASE() AND table_name IN ({{wrap .Children ", "}}));
     IF strangers > 0 THEN
         {{template "refuse"}}
             'a foreign key that the plan does not know points at its tables; drop it, or run down and plan again';
@@ -121,7 +130,6 @@ END
 {{define "ready_to_switch"}}
 BEGIN
     DECLARE found BIGINT;
-    DECLARE highest BIGINT UNSIGNED;
     {{- if and .NeedsGenerator (not mariadb)}}
     IF @@innodb_autoinc_lock_mode = 0 THEN
         {{template "refuse"}} 'IDs would repeat under innodb_autoinc_lock_mode 0; set it to 2, and restart the server';
@@ -143,14 +151,22 @@ BEGIN
             'this database has no {{if .NeedsGenerator}}generator or no {{end}}node range; run snowkey init --nodes A-B';
     END IF;
     {{- range .Keys}}
-    SELECT GREATEST(COALESCE(MAX(t.{{.Column}}), 0), 0) INTO highest FROM {{.Table}} AS t;
-    SELECT highest >> s.time_shift > (FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000) - s.epoch_ms) DIV s.unit_ms
-    INTO found FROM snowkey_settings AS s;
-    IF found THEN
-        {{template "refuse"}}
-            {{literal (print .Brief " holds a key above today's Snowflakes; give those rows smaller keys first")}};
-    END IF;
+    CALL {{own}}check_key({{literal .Table}}, {{literal .Column}});
     {{- end}}
+END
+{{end}}
+
+{{define "check_key"}}
+BEGIN
+    CALL {{own}}execute(CONCAT('SELECT GREATEST(COALESCE(MAX(', {{quoted "key_column"}}, '), 0), 0) INTO @snowkey_found',
+        ' FROM ', {{quoted "key_table"}}));
+    IF (
+        SELECT @snowkey_found >> s.time_shift > (FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000) - s.epoch_ms) DIV s.unit_ms
+        FROM snowkey_settings AS s
+    ) THEN
+        CALL {{own}}refuse(CONCAT(key_table, '.', key_column),
+            'holds a key above today''s Snowflakes; give those rows smaller keys first');
+    END IF;
 END
 {{end}}
 
@@ -184,8 +200,8 @@ BEGIN
         {{template "refuse"}} 'the switch has begun, and is one way; run up to finish';
     END IF;
     {{- end}}
-    SET SESSION foreign_key_checks = 0, lock_wait_timeout = 1;
-    DROP TABLE IF EXISTS {{join .Tables ",\n        "}};
+    SET SESSION foreign_key_checks = 0, lock_wait_timeout = 1, group_concat_max_len = 1048576;
+    {{template "drop work tables"}};
     SET SESSION foreign_key_checks = 1;
 END
 {{end}}

@@ -78,9 +78,7 @@ END
 BEGIN
     DECLARE EXIT HANDLER FOR 1193 BEGIN END;
     SET @snowkey_sql = CONCAT('SET SESSION ', assignment);
-    PREPARE snowkey_statement FROM @snowkey_sql;
-    EXECUTE snowkey_statement;
-    DEALLOCATE PREPARE snowkey_statement;
+    {{template "run text"}};
 END
 {{end}}
 
@@ -153,11 +151,42 @@ END
     END
 {{- end}}
 
+{{define "run text"}}PREPARE snowkey_statement FROM @snowkey_sql;
+    EXECUTE snowkey_statement;
+    DEALLOCATE PREPARE snowkey_statement
+{{- end}}
+
 {{define "execute"}}
 BEGIN
     SET @snowkey_sql = statement_text;
-    PREPARE snowkey_statement FROM @snowkey_sql;
-    EXECUTE snowkey_statement;
-    DEALLOCATE PREPARE snowkey_statement;
+    {{template "run text"}};
 END
 {{end}}
+
+{{/* The server limits a message to 128 characters. */}}
+{{define "refuse_object"}}
+BEGIN
+    DECLARE message VARCHAR(128) CHARACTER SET utf8mb4 DEFAULT
+        LEFT(CONCAT(IF(CHAR_LENGTH(object) > 32, CONCAT(LEFT(object, 29), '...'), object), ' ', reason), 128);
+    {{template "refuse"}} message;
+END
+{{end}}
+
+{{/* What stands between "each table" and "next table" runs for each table that has a shadow, parents first. */}}
+{{define "table variables"}}DECLARE this INT;
+    DECLARE this_name, this_shadow {{name}}
+{{- end}}
+{{define "each table"}}SET this = 0;
+    WHILE this < (SELECT MAX(p.number) FROM {{own}}progress AS p) DO
+        SELECT p.number, p.name, p.shadow INTO this, this_name, this_shadow
+        FROM {{own}}progress AS p WHERE p.number = this + 1;
+{{- end}}
+{{define "next table"}}END WHILE{{end}}
+
+{{/* Drops the migration's tables whose names go on as the pattern says. It calls no procedure, since none may be left. */}}
+{{define "drop tables" -}}
+SELECT COALESCE(CONCAT('DROP TABLE ', GROUP_CONCAT(table_name ORDER BY table_name LIKE '%progress')), 'DO 0')
+    INTO @snowkey_sql {{template "count tables"}} REGEXP '^{{own}}({{.}})';
+    {{template "run text"}}
+{{- end}}
+{{define "drop work tables"}}{{template "drop tables" "new[0-9]|gate|open_gate|statements|progress|probe"}}{{end}}

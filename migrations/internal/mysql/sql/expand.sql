@@ -2,7 +2,7 @@
 {{define "expand"}}
 step: BEGIN
     DECLARE snowkey_since DATETIME(6);
-    DECLARE snowkey_found, snowkey_outline, snowkey_detail, snowkey_late BIGINT;
+    DECLARE snowkey_found, snowkey_late BIGINT;
     {{template "restore checks"}};
     CALL {{own}}enter({{.Expand}}, @@sql_mode);
     SELECT c.steps_done >= {{.Expand}} INTO snowkey_found FROM {{own}}control AS c;
@@ -22,14 +22,29 @@ step: BEGIN
     -- Nothing writes to the shadows yet, so each attempt starts afresh.
     {{template "retry"}}
         SET SESSION foreign_key_checks = 0;
-        DROP TABLE IF EXISTS {{join .WorkTables ",\n            "}};
+        {{template "drop work tables"}};
+        -- Batches are cut by the first cursor_length columns of walked_index. The keys are those of the last row copied.
         CREATE TABLE {{own}}progress (
-            number      INT    NOT NULL PRIMARY KEY,
-            fingerprint BIGINT NOT NULL,
-            copied      BOOL   NOT NULL DEFAULT FALSE
+            number        INT  NOT NULL PRIMARY KEY,
+            name          {{name}} NOT NULL,
+            shadow        {{name}} NOT NULL,
+            walked_index  {{name}} NOT NULL,
+            cursor_length INT  NOT NULL,
+            cyclic        BOOL NOT NULL,
+            hashable      BOOL NOT NULL,
+            fingerprint   BIGINT,
+            copied        BOOL NOT NULL DEFAULT FALSE
             {{- range .Checkpoint}},
-            {{.}}        BLOB
+            {{.}}          BLOB
             {{- end}}
+        ) ENGINE = InnoDB;
+        INSERT INTO {{own}}progress (number, name, shadow, walked_index, cursor_length, cyclic, hashable) VALUES
+            {{- range $i, $s := .Shadows}}{{if $i}},{{end}}
+            ({{.Number}}, {{literal .Name}}, '{{.Shadow}}', {{literal .Index}}, {{.CursorLength}}, {{.Cyclic}}, {{.Hashable}})
+            {{- end}};
+        CREATE TABLE {{own}}statements (
+            number INT NOT NULL, task VARCHAR(20) CHARACTER SET ascii NOT NULL, text {{text}} NOT NULL,
+            PRIMARY KEY (number, task)
         ) ENGINE = InnoDB;
         -- Row 0 is active once the shadows are complete. Each other row says whether a stand-in for one of the
         -- user's triggers fires. The swap exchanges this table for the next, in which they all do.
@@ -38,11 +53,9 @@ step: BEGIN
         CREATE TABLE {{own}}open_gate LIKE {{own}}gate;
         INSERT INTO {{own}}gate (number, active) VALUES (0, FALSE){{range .StandIns}}, ({{.Number}}, FALSE){{end}};
         INSERT INTO {{own}}open_gate (number, active) SELECT g.number, TRUE FROM {{own}}gate AS g;
+        CALL {{own}}make_shadows();
         {{- range .Shadows}}
-
-        CALL {{own}}fingerprint({{literal .Name}}, snowkey_outline, snowkey_detail);
-        INSERT INTO {{own}}progress (number, fingerprint) VALUES ({{.Number}}, snowkey_detail);
-        CREATE TABLE {{.Shadow}} LIKE {{.Original}};
+{{""}}
         {{- $shadow := .Shadow}}
         {{- range .Alterations}}
         ALTER TABLE {{$shadow}}
@@ -66,14 +79,37 @@ step: BEGIN
 END
 {{end}}
 
+{{define "make_shadows"}}
+BEGIN
+    DECLARE outline, detail BIGINT;
+    {{template "table variables"}};
+    {{template "each table"}}
+        CALL {{own}}fingerprint(this_name, outline, detail);
+        UPDATE {{own}}progress AS p SET p.fingerprint = detail WHERE p.number = this;
+        CALL {{own}}execute(CONCAT('CREATE TABLE ', this_shadow, ' LIKE ', {{quoted "this_name"}}));
+        CALL {{own}}describe(this);
+    {{template "next table"}};
+END
+{{end}}
+
+{{/* Children go first, so that none is left to hold on to a row which a cascade from another table would delete. */}}
 {{define "drop_keys"}}
 BEGIN
-    DECLARE clauses TEXT CHARACTER SET utf8mb4;
-    SELECT GROUP_CONCAT('DROP FOREIGN KEY `', REPLACE(constraint_name, '`', '``'), '`' SEPARATOR ', ') INTO clauses
-    FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE() AND table_name = wanted;
-    IF clauses IS NOT NULL THEN
-        CALL {{own}}execute(CONCAT('ALTER TABLE ', wanted, ' ', clauses, ', ALGORITHM = INPLACE'));
-    END IF;
+    DECLARE command {{text}};
+    DECLARE commands CURSOR FOR
+        SELECT CONCAT('ALTER TABLE ', child, ' ', GROUP_CONCAT('DROP FOREIGN KEY ', name), ', ALGORITHM = INPLACE')
+        FROM (
+            SELECT CONVERT(table_name USING utf8mb4) AS child, {{quoted "constraint_name"}} AS name
+            FROM information_schema.referential_constraints
+            WHERE constraint_schema = DATABASE() AND table_name REGEXP CONCAT('^{{own}}', pattern)
+        ) AS found
+        GROUP BY child ORDER BY REGEXP_SUBSTR(SUBSTRING(child, CHAR_LENGTH('{{own}}')), '[0-9]+') + 0 DESC;
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+    OPEN commands;
+    LOOP
+        FETCH commands INTO command;
+        CALL {{own}}execute(command);
+    END LOOP;
 END
 {{end}}
 
@@ -89,15 +125,13 @@ BEGIN
         IF found THEN
             UPDATE {{own}}gate SET active = FALSE WHERE number = 0;
         END IF;
-        {{- range .ChildrenFirst}}
-        CALL {{own}}drop_keys('{{.Shadow}}');
-        {{- end}}
+        CALL {{own}}drop_keys('new');
         {{- range .ChildrenFirst}}
         DROP TRIGGER IF EXISTS {{own}}insert{{.Number}};
         DROP TRIGGER IF EXISTS {{own}}update{{.Number}};
         DROP TRIGGER IF EXISTS {{own}}delete{{.Number}};
         {{- end}}
-        DROP TABLE IF EXISTS {{join .WorkTables ",\n            "}};
+        {{template "drop work tables"}};
     {{template "until done"}};
 END
 {{end}}

@@ -18,27 +18,31 @@ END
 {{end}}
 
 {{/* A build needs its table to itself for an instant at each end. If it cannot have that at the last, it is lost. */}}
-{{define "build_indexes"}}
+{{define "build_index"}}
 BEGIN
-    DECLARE snowkey_since, began DATETIME(6);
-    DECLARE found, lost BIGINT;
+    DECLARE snowkey_since, began DATETIME(6) DEFAULT NOW(6);
+    DECLARE found, lost BIGINT DEFAULT 0;
+    DECLARE original, shadow {{name}};
     DECLARE EXIT HANDLER FOR 1799 {{template "refuse"}}
         'too much was written while an index was built; raise innodb_online_alter_log_max_size, and run up again';
-    CALL {{own}}enter({{.Copy}}, @@sql_mode);
-    {{- range $shadow := .Shadows}}{{range .Late}}
-
-    SET snowkey_since = NOW(6), lost = 0;
+    SELECT p.name, p.shadow INTO original, shadow FROM {{own}}progress AS p WHERE p.number = of_table;
     retry: LOOP BEGIN
         DECLARE EXIT HANDLER FOR 1205, 1213 CALL {{own}}build_failed(began, snowkey_since, lost);
         SELECT COUNT(*), NOW(6) INTO found, began FROM information_schema.statistics
-        WHERE table_schema = DATABASE() AND table_name = '{{$shadow.Shadow}}'
-            AND CAST(index_name AS BINARY) = CAST({{literal .Name}} AS BINARY);
+        WHERE table_schema = DATABASE() AND table_name = shadow AND CAST(index_name AS BINARY) = CAST(wanted AS BINARY);
         IF NOT found THEN
-            UPDATE {{own}}control SET object = {{literal $shadow.Name}}, waiting_for = 'an index to be built'
-            WHERE id = 1;
-            ALTER TABLE {{$shadow.Shadow}} ADD {{.Clause}}, ALGORITHM = INPLACE, LOCK = NONE;
+            UPDATE {{own}}control SET object = original, waiting_for = 'an index to be built' WHERE id = 1;
+            CALL {{own}}execute(CONCAT('ALTER TABLE ', shadow, ' ADD ', clause, ', ALGORITHM = INPLACE, LOCK = NONE'));
         END IF;
     {{template "until done"}};
+END
+{{end}}
+
+{{define "build_indexes"}}
+BEGIN
+    CALL {{own}}enter({{.Copy}}, @@sql_mode);
+    {{- range $shadow := .Shadows}}{{range .Late}}
+    CALL {{own}}build_index({{$shadow.Number}}, {{literal .Name}}, {{literal .Clause}});
     {{- end}}{{end}}
     UPDATE {{own}}control SET waiting_for = '' WHERE id = 1;
 END

@@ -45,9 +45,7 @@ BEGIN
     CALL {{own}}unchanged();
     UPDATE {{own}}control SET rows_done = 0 WHERE id = 1;
     CALL {{own}}begin_measure();
-    {{- range .Shadows}}
-    CALL {{own}}walk{{.Number}}('verify', differences);
-    {{- end}}
+    CALL {{own}}walk_tables(1, {{len .Shadows}}, 'verify', differences);
     CALL {{own}}finish({{.Verify}});
     SET @snowkey_verified_at = NOW();
 END
@@ -56,15 +54,14 @@ END
 {{define "unchanged"}}
 BEGIN
     DECLARE found, outline, detail BIGINT;
+    {{template "table variables"}};
     CALL {{own}}as_planned();
-    {{- range .Shadows}}
-    CALL {{own}}fingerprint({{literal .Name}}, outline, detail);
-    SELECT p.fingerprint = detail INTO found FROM {{own}}progress AS p WHERE p.number = {{.Number}};
-    IF NOT found THEN
-        {{template "refuse"}}
-            {{literal (print .Brief " has changed since its shadow was made; undo the change, or run down")}};
-    END IF;
-    {{- end}}
+    {{template "each table"}}
+        CALL {{own}}fingerprint(this_name, outline, detail);
+        IF detail <> (SELECT p.fingerprint FROM {{own}}progress AS p WHERE p.number = this) THEN
+            CALL {{own}}refuse(this_name, 'has changed since its shadow was made; undo the change, or run down');
+        END IF;
+    {{template "next table"}};
     SELECT COUNT(*) INTO found FROM information_schema.triggers
     WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^{{own}}';
     IF found <> {{.TriggerCount}} THEN
@@ -88,7 +85,8 @@ END
 {{define "swap"}}
 BEGIN
     DECLARE snowkey_since DATETIME(6);
-    DECLARE swapped, truncated BIGINT;
+    DECLARE swapped BIGINT;
+    {{template "table variables"}};
     CALL {{own}}enter({{.Swap}}, @@sql_mode);
     -- An earlier attempt may have lost its connection, so ask the server: only the RENAME makes this table.
     SELECT COUNT(*) INTO swapped {{template "count tables"}} = '{{own}}swapped{{.Swap}}';
@@ -100,17 +98,15 @@ BEGIN
         {{template "retry"}}
         CALL {{own}}unchanged();
         -- TRUNCATE fires no trigger, and may have run since the comparison. It would leave the first row behind.
-        {{- range .Shadows}}
-        SELECT COUNT(*) INTO truncated FROM (SELECT {{each "n.$" ", " .Key}} FROM {{.Shadow}} AS n LIMIT 1) AS n
-        LEFT JOIN {{.Original}} AS o ON {{each "o.$ = n.$" " AND " .Key}} WHERE o.{{index .Key 0}} IS NULL;
-        IF truncated THEN
-            {{template "refuse"}}
-                {{literal (print .Brief " has lost rows that its shadow has; CALL " own "repair(), and run up again")}};
+    {{template "each table"}}
+        CALL {{own}}perform(this, 'find truncation');
+        IF @snowkey_found THEN
+            CALL {{own}}refuse(this_name, 'has lost rows that its shadow has; CALL {{own}}repair(), and run up again');
         END IF;
-        {{- end}}
-        {{- range .Shadows}}{{if .HasCounter}}
-        CALL {{own}}carry_counter({{literal .Name}}, '{{.Shadow}}');
-        {{- end}}{{end}}
+    {{template "next table"}};
+    {{template "each table"}}
+        CALL {{own}}carry_counter(this_name, this_shadow);
+    {{template "next table"}};
         RENAME TABLE
             {{- range .Shadows}}
             {{.Original}} TO {{.Old}}, {{.Shadow}} TO {{.Original}},
@@ -118,12 +114,12 @@ BEGIN
             {{own}}gate TO {{own}}swapped{{.Swap}}, {{own}}open_gate TO {{own}}gate;
         {{template "until done"}};
     END IF;
+    {{- with .PointingOutside}}
     -- The old rows would stop the application from deleting their parents in tables that were not copied.
     {{template "retry"}}
-        {{- range .Shadows}}{{if .PointsOutside}}
-        CALL {{own}}drop_keys('{{.Old}}');
-        {{- end}}{{end}}
+        CALL {{own}}drop_keys('old({{join . "|"}})_');
     {{template "until done"}};
+    {{- end}}
     CALL {{own}}finish({{.Swap}});
 END
 {{end}}
@@ -136,12 +132,8 @@ BEGIN
     CALL {{own}}enter({{.Validate}}, @@sql_mode);
     {{template "retry"}}
         -- The checks stay on, so that a foreign key which this account cannot see stops the DROP.
-        {{- range .Shadows}}
-        CALL {{own}}drop_keys('{{.Old}}');
-        {{- end}}
-        {{- range .Shadows}}
-        DROP TABLE IF EXISTS {{.Old}};
-        {{- end}}
+        CALL {{own}}drop_keys('old');
+        {{template "drop tables" "old[0-9]"}};
         SET SESSION foreign_key_checks = 0; -- each key takes over from one that differs only in name
         {{- range .Shadows}}{{template "rekey" .Restore}}{{end}}
         SET SESSION foreign_key_checks = 1;
@@ -187,8 +179,7 @@ step: BEGIN
         INSERT INTO {{own}}progress VALUES (1);
     END IF;
     {{- range .Keys}}
-    SELECT COUNT(*) INTO snowkey_found FROM information_schema.referential_constraints
-    WHERE constraint_schema = DATABASE() AND table_name = {{literal .Table}} AND constraint_name = {{literal .Added}};
+    CALL {{own}}has_key({{literal .Table}}, {{literal .Added}}, snowkey_found);
     IF snowkey_found THEN
         ALTER TABLE {{.Quoted}} {{join .Drops ", "}};
     END IF;

@@ -1,34 +1,32 @@
-{{/* The bodies of the three mirror triggers. */}}
+{{/*
+The bodies of the three mirror triggers. A trigger can run no dynamic SQL, so these are most of what each table adds to
+the files. They have no comments of their own: mirrorsComment explains them once.
+*/}}
 {{define "mirror handlers" -}}
 DECLARE complete BOOL;
-    -- Until the shadows are complete, a write that conflicts with them is left to the copy or its repair.
     DECLARE EXIT HANDLER FOR 1062, 1451, 1452, 1761, 1762{{if not mariadb}}, 3008{{end}} BEGIN
-        {{latest}}SELECT g.active INTO complete FROM {{own}}gate AS g WHERE g.number = 0 LOCK IN SHARE MODE;
-        IF complete THEN
-            RESIGNAL;
-        END IF;
+        {{latest}}SELECT active INTO complete FROM {{own}}gate WHERE number = 0 LOCK IN SHARE MODE;
+        IF complete THEN RESIGNAL; END IF;
     END;
-    DECLARE EXIT HANDLER FOR 1412 SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
-        MESSAGE_TEXT = 'snowkey: this transaction is older than the migration; try restarting transaction';
+    DECLARE EXIT HANDLER FOR 1412 SIGNAL SQLSTATE 'HY000'
+        SET MYSQL_ERRNO = 1205, MESSAGE_TEXT = 'snowkey: old snapshot; try restarting transaction';
 {{- end}}
 
 {{define "mirror old row" -}}
--- Bring the row over if it is not there yet: a search in vain would lock the gap into which the copy writes.
-    BEGIN
+BEGIN
         DECLARE EXIT HANDLER FOR 1062, 1264, 1265, 1292, 1366, 1406, 1452, {{if mariadb}}4025{{else}}3819{{end}} BEGIN END;
-        {{latest}}INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
-        VALUES ({{each "OLD.$" ", " .Stored}});
+        {{latest}}{{.Insert "OLD"}};
     END;
 {{- end}}
 
 {{define "mirror INSERT"}}
 BEGIN
     {{template "mirror handlers"}}
-    {{latest}}INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
-    VALUES ({{each "NEW.$" ", " .Stored}});
+    {{latest}}{{.Insert "NEW"}};
 END
 {{end}}
 
+{{/* The comparison with NEW is not in the WHERE, where it gets fractions of a second wrong. */}}
 {{define "mirror UPDATE"}}
 mirror: BEGIN
     {{- if .Written}}
@@ -36,30 +34,26 @@ mirror: BEGIN
     {{- end}}
     {{template "mirror handlers"}}
     {{- if .Written}}
-    -- NEW may not be what the row got: MariaDB fires this for a row that UPDATE IGNORE skipped, and gives NEW a fresh
-    -- timestamp when nothing changed. The comparison is not in the WHERE, where it gets fractions of a second wrong.
-    SELECT COALESCE(MAX({{.Written}}), FALSE)
+    SELECT COALESCE(MAX({{wrap .Written " AND "}}), FALSE)
     INTO written FROM {{.Original}} AS o WHERE {{each "o.$ = NEW.$" " AND " .Key}} LOCK IN SHARE MODE;
     {{- if mariadb}}
     IF written AND NOT ({{each "NEW.$ = OLD.$" " AND " .Key}}) THEN
-        SELECT COUNT(*) = 0 INTO written FROM {{.Original}} AS o
-        WHERE {{each "o.$ = OLD.$" " AND " .Key}} LOCK IN SHARE MODE;
+        SELECT COUNT(*) = 0 INTO written FROM {{.Original}} AS o WHERE {{each "o.$ = OLD.$" " AND " .Key}} LOCK IN SHARE MODE;
     END IF;
     {{- end}}
-    IF NOT written THEN
-        LEAVE mirror;
-    END IF;
+    IF NOT written THEN LEAVE mirror; END IF;
     {{- end}}
     {{template "mirror old row" .}}
-    {{latest}}UPDATE {{.Shadow}} AS n SET {{each "n.$ = NEW.$" ", " .Stored}}
+    {{latest}}UPDATE {{.Shadow}} AS n
+    SET {{each "$ = NEW.$" ", " .Stored}}
     WHERE {{each "n.$ = OLD.$" " AND " .Key}};
     IF ROW_COUNT() = 0 AND NOT ({{each "NEW.$ = OLD.$" " AND " .Key}}) THEN
-        {{latest}}INSERT INTO {{.Shadow}} ({{join .Stored ", "}})
-        VALUES ({{each "NEW.$" ", " .Stored}});
+        {{latest}}{{.Insert "NEW"}};
     END IF;
 END
 {{end}}
 
+{{/* See referrer. The server puts foreign_key_checks back when a trigger ends, also by an error. */}}
 {{define "mirror DELETE"}}
 BEGIN
     {{- range $i, $r := .Referrers}}
@@ -68,7 +62,6 @@ BEGIN
     {{template "mirror handlers"}}
     {{template "mirror old row" .}}
     {{- if .Referrers}}
-    -- A REPLACE spares the children of a value that it keeps, which a DELETE from the shadow would not.
     {{- range $i, $r := .Referrers}}
     SELECT COUNT(*) INTO spared{{$i}} FROM (SELECT 1 FROM {{.Original}} AS c WHERE {{.Match}} LIMIT 1 FOR SHARE) AS one;
     {{- end}}
@@ -78,7 +71,6 @@ BEGIN
             {{if .Deletes}}DELETE FROM {{.Shadow}} AS c{{else}}UPDATE {{.Shadow}} AS c SET {{.Nulls}}{{end}} WHERE {{.Match}};
         END IF;
         {{- end}}{{end}}
-        -- The server puts this setting back when a trigger ends, also by an error.
         SET SESSION foreign_key_checks = 0;
     END IF;
     {{- end}}
@@ -131,12 +123,12 @@ BEGIN
     DECLARE found BIGINT;
     SELECT COUNT(*) INTO found FROM information_schema.triggers
     WHERE trigger_schema = DATABASE() AND trigger_name = wanted
-        AND {{template "trigger settings"}} = CAST(settings AS BINARY);
+        AND {{template "trigger settings"}} = CAST(COALESCE(settings, {{literal .Usual}}) AS BINARY);
     IF NOT found THEN
         CASE CAST(wanted AS BINARY)
-            {{- range .}}
-            WHEN {{literal .Name}} THEN DROP TRIGGER IF EXISTS {{.Quoted}};
-            {{- end}}
+        {{- range .Names}}
+        WHEN {{literal .}} THEN DROP TRIGGER IF EXISTS {{quote .}};
+        {{- end}}
         END CASE;
         SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
             MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
@@ -145,14 +137,14 @@ END
 {{end}}
 
 {{define "assign"}}
-IF NEW.{{.Column}} IS NULL OR NEW.{{.Column}} = 0 THEN
-    SET NEW.{{.Column}} = snowkey_next_id();
+IF NEW.{{quote .Column}} IS NULL OR NEW.{{quote .Column}} = 0 THEN
+    SET NEW.{{quote .Column}} = snowkey_next_id();
 END IF
 {{end}}
 
 {{define "require"}}
-IF NEW.{{.Column}} IS NULL OR NEW.{{.Column}} = 0 THEN
+IF NEW.{{quote .Column}} IS NULL OR NEW.{{quote .Column}} = 0 THEN
     SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1364,
-        MESSAGE_TEXT = {{literal (print "snowkey: the application must supply " .Brief)}};
+        MESSAGE_TEXT = {{literal (print "snowkey: the application must supply " (brief (print .Table "." .Column)))}};
 END IF
 {{end}}
