@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/snowkey-go/snowkey/internal/dbconn"
@@ -40,7 +39,7 @@ func (e Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (fu
 	return func(ctx context.Context) error {
 		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL")
 		if err == nil {
-			err = sweep(ctx, conn, m.ID)
+			err = sweep(ctx, conn, m)
 		}
 		return errors.Join(err, restore(ctx), execute(ctx, conn, releaseLocks(m.ID)))
 	}, nil
@@ -67,34 +66,6 @@ func execute(ctx context.Context, conn *sql.Conn, statements ...string) error {
 	return nil
 }
 
-// sweep removes what a first step left when it refused. goose would never run that step's Down.
-func sweep(ctx context.Context, conn *sql.Conn, id string) error {
-	var done int
-	err := conn.QueryRowContext(ctx, "SELECT steps_done FROM "+own(id, controlTable)).Scan(&done)
-	if isAbsent(err) {
-		return nil
-	}
-	if err != nil || done > 0 {
-		return err
-	}
-	var drops []string
-	var name string
-	err = reader{conn: conn}.each(ctx, `
-		SELECT routine_name FROM information_schema.routines
-		WHERE routine_schema = DATABASE() AND routine_name REGEXP '^`+own(id, "")+`'`,
-		[]any{&name}, func() { drops = append(drops, "DROP PROCEDURE "+quote(name)) })
-	if err != nil {
-		return err
-	}
-	probes, err := reader{conn: conn}.lines(ctx, `SELECT table_name FROM information_schema.tables
-		WHERE table_schema = DATABASE() AND table_name REGEXP '^`+own(id, "probe")+`[0-9]*$'`)
-	if err != nil {
-		return err
-	}
-	tables := slices.Concat(probes, []string{own(id, controlTable)})
-	return execute(ctx, conn, append(drops, "SET foreign_key_checks = 0", "DROP TABLE "+quoteAll(tables))...)
-}
-
 func isAbsent(err error) bool {
 	const noSuchTable = 1146
 	return errors.Is(err, sql.ErrNoRows) || dialect.MySQLNumber(err) == noSuchTable
@@ -106,9 +77,13 @@ func (Engine) SetPace(ctx context.Context, conn *sql.Conn, m plan.Manifest, pace
 		return sql.NullInt64{Int64: int64((max(d, 0) + unit - 1) / unit), Valid: d != 0}
 	}
 	const ms = time.Millisecond
+	renumber := ""
+	if m.Format > 1 {
+		renumber = fmt.Sprintf(", renumber = %t", pace.Renumber)
+	}
 	_, err := conn.ExecContext(ctx, `UPDATE `+own(m.ID, controlTable)+`
 		SET batch_ms = COALESCE(?, batch_ms), pause_ms = COALESCE(?, pause_ms), max_lag_ms = COALESCE(?, max_lag_ms),
-			lock_timeout_s = COALESCE(?, lock_timeout_s), lock_wait_ms = COALESCE(?, lock_wait_ms)
+			lock_timeout_s = COALESCE(?, lock_timeout_s), lock_wait_ms = COALESCE(?, lock_wait_ms)`+renumber+`
 		WHERE id = 1`,
 		in(ms, pace.BatchTime), in(ms, pace.Pause), in(ms, pace.MaxLag), in(time.Second, pace.LockTimeout),
 		in(ms, pace.LockWait))
@@ -116,41 +91,4 @@ func (Engine) SetPace(ctx context.Context, conn *sql.Conn, m plan.Manifest, pace
 		return nil
 	}
 	return err
-}
-
-// State reads the control table, and asks the catalog about a swap that the table does not record yet.
-func (e Engine) State(ctx context.Context, db *sql.DB, m plan.Manifest) (s engine.State, err error) {
-	err = e.withBriefSession(ctx, db, func(conn *sql.Conn) error {
-		s, err = readState(ctx, conn, m)
-		return err
-	})
-	return s, err
-}
-
-func readState(ctx context.Context, db *sql.Conn, m plan.Manifest) (engine.State, error) {
-	var s engine.State
-	err := db.QueryRowContext(ctx, `
-		SELECT steps_done, IS_USED_LOCK(`+migrationLock(m.ID)+`) IS NOT NULL, object, rows_done,
-			GREATEST(rows_total, rows_done), IF(held_until > UTC_TIMESTAMP(6), held_for, waiting_for)
-		FROM `+own(m.ID, controlTable)).Scan(&s.Steps, &s.Running, &s.Object, &s.Done, &s.Total, &s.Waiting)
-	if isAbsent(err) {
-		return engine.State{}, nil
-	}
-	if err == nil && s.Steps < len(m.Phases) && m.Phases[s.Steps] == plan.Swap {
-		var swapped int
-		err = db.QueryRowContext(ctx, `
-			SELECT COUNT(*) FROM information_schema.tables
-			WHERE table_schema = DATABASE() AND table_name = '`+own(m.ID, witnessTable, s.Steps+1)+`'`).Scan(&swapped)
-		s.Steps += swapped
-	}
-	if err != nil {
-		return engine.State{}, fmt.Errorf("read the migration's state: %w", err)
-	}
-	if s.Object != "" {
-		s.Object = display(s.Object)
-	}
-	if !s.Running {
-		s.Waiting = ""
-	}
-	return s, nil
 }

@@ -77,6 +77,7 @@ type foreignKey struct {
 type trigger struct {
 	name, timing, event, definer, body string
 	session                            session
+	digest                             string // see "trigger digest" in sql/triggers.sql
 	// staleCollation means that the database's collation has changed since the trigger was made.
 	staleCollation bool
 }

@@ -54,8 +54,8 @@ func (Engine) Goose(id string) (goose.Dialect, string) {
 	return goose.DialectMySQL, own(id, versionTable)
 }
 
-// UndoesSwitch is false: the counters follow the Snowflakes, and would repeat them.
-func (Engine) UndoesSwitch(plan.Manifest) bool { return false }
+// UndoesSwitch is false for files of format 1, which did not record where the counters stood.
+func (Engine) UndoesSwitch(m plan.Manifest) bool { return m.Format > 1 }
 
 // Prepare refuses an account that lacks a privilege on the database, and files of format 1 on a server whose faults
 // they know nothing of. Later files check that for themselves.

@@ -18,7 +18,7 @@ func (s *scope) hazards() []plan.Hazard {
 	var keys, counted, zeros []string
 	for _, k := range s.switched {
 		name := k.table.columnName(k.column)
-		if keys = append(keys, name); k.replaces == "" && k.table.column(k.column).autoIncrement {
+		if keys = append(keys, name); k.leavesCounter() && k.table.column(k.column).autoIncrement {
 			counted = append(counted, name)
 		}
 		if k.table.hasZeroKey {
@@ -210,10 +210,15 @@ func (s *scope) notes() []string {
 			notes = append(notes, t.String()+" has nothing to widen, but is copied too since it points at a table that is")
 		}
 		for _, tr := range t.triggers {
-			if strings.ReplaceAll(forGoose(tr.body, tr.session.sqlMode), sqltext.InvisibleComment, "") != tr.body {
+			if tr.isRespelled() {
 				notes = append(notes, "trigger "+display(tr.name)+" keeps its meaning, but some line breaks in its body "+
 					"are respelled so that goose can read them")
 			}
+		}
+	}
+	for _, t := range s.renumbered() {
+		if !t.canBeSilenced() {
+			notes = append(notes, "the UPDATE triggers of "+t.String()+" cannot be made again, so renumbering would fire them")
 		}
 	}
 	if len(s.rounds) == 0 && len(s.altered()) > 1 {

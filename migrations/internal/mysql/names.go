@@ -19,6 +19,8 @@ const (
 	// The switch's triggers stay, so they are not named as a migration's own objects are.
 	assignPrefix  = "snowkey_assign_"
 	requirePrefix = "snowkey_require_"
+	// So does the table of old and new IDs that renumbering leaves, whose name ends with the migration's ID.
+	mapPrefix = "snowkey_renumbered_"
 )
 
 // statementsTable holds what is run on each table, from expand until the old tables go. See sql/describe.sql.

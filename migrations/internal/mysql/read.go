@@ -107,16 +107,17 @@ func (r reader) readForeignChildren(ctx context.Context) error {
 func (r reader) readTriggers(ctx context.Context) error {
 	var name string
 	var tr trigger
+	digest := newTemplates(r.database, "").Render("trigger digest", nil)
 	return r.each(ctx, `
 		SELECT event_object_table, trigger_name, action_timing, event_manipulation, definer, action_statement,
-			sql_mode, character_set_client, collation_connection,
+			sql_mode, character_set_client, collation_connection, `+digest+`,
 			CAST(database_collation AS BINARY) <> (
 				SELECT CAST(default_collation_name AS BINARY) FROM information_schema.schemata WHERE schema_name = DATABASE())
 		FROM information_schema.triggers WHERE trigger_schema = DATABASE()
 		ORDER BY CAST(action_timing AS BINARY) DESC, CAST(event_manipulation AS BINARY), action_order`,
 		[]any{
 			&name, &tr.name, &tr.timing, &tr.event, &tr.definer, &tr.body,
-			&tr.session.sqlMode, &tr.session.clientCharset, &tr.session.collation, &tr.staleCollation,
+			&tr.session.sqlMode, &tr.session.clientCharset, &tr.session.collation, &tr.digest, &tr.staleCollation,
 		}, func() {
 			if t := r.table(name); t != nil && !ownObject.MatchString(tr.name) {
 				t.triggers = append(t.triggers, tr)

@@ -12,7 +12,16 @@ import (
 
 // readDetails reads what costs a query for each table, and so only for those in the scope.
 func (r reader) readDetails(ctx context.Context, s *scope) error {
-	for _, t := range s.touched() {
+	touched := s.touched()
+	for _, t := range s.renumbered() {
+		if slices.Contains(touched, t) {
+			continue
+		}
+		if err := r.readTriggerBodies(ctx, t); err != nil {
+			return fmt.Errorf("read table %s: %w", t, err)
+		}
+	}
+	for _, t := range touched {
 		for _, read := range []func(context.Context, *table) error{
 			r.readDefinition, r.readTriggerBodies, r.readFingerprint, r.readHistograms, r.countRows,
 		} {
@@ -33,7 +42,7 @@ func (r reader) readDetails(ctx context.Context, s *scope) error {
 			}
 		}
 	}
-	if err := r.readDefinerGrants(ctx, definers(s.touched())); err != nil {
+	if err := r.readDefinerGrants(ctx, definers(touched)); err != nil {
 		return fmt.Errorf("read the grants of the triggers' definers: %w", err)
 	}
 	return r.readClock(ctx) // last, so that no Snowflake that was read above is later

@@ -25,9 +25,14 @@ func (s *scope) refusals() refusal.Problems {
 	for _, t := range s.changed() {
 		checkStorage(t, &problems)
 		s.checkValues(t, &problems)
-		checkNames(t, &problems)
 		if len(s.widened[t]) > 0 || slices.Contains(s.rebuilt(), t) {
 			checkTimeZones(t, &problems)
+		}
+	}
+	changed, renumbered := s.changed(), s.renumbered()
+	for _, t := range s.database.tables {
+		if slices.Contains(changed, t) || slices.Contains(renumbered, t) {
+			checkNames(t, &problems)
 		}
 	}
 	for _, t := range s.altered() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/dbconn"
 	"github.com/snowkey-go/snowkey/internal/dialect"
@@ -29,7 +28,7 @@ func (s *scope) lockedWith(t *table) []*table {
 }
 
 func lockTables(quoted ...string) string {
-	return "LOCK TABLES " + strings.Join(quoted, " WRITE, ") + " WRITE"
+	return "LOCK TABLES " + wrap(quoted, " WRITE, ") + " WRITE"
 }
 
 func (t *table) quoted() string { return quote(t.name) }

@@ -24,16 +24,6 @@ type shadowGroup struct {
 	needsRepair bool
 }
 
-// standIn is a copy of a user's trigger on a shadow. A trigger follows its table through a rename and its
-// name is unique in the database, so the stand-in bridges the time until the original can be made again.
-type standIn struct {
-	Number      int
-	NameLiteral string
-	Body        string
-	original    trigger
-	shadow      *shadow
-}
-
 func (b *builder) newRound(index int) *round {
 	expand := checkStepNumber + 1 + index*stepsInRound
 	r := &round{
@@ -48,11 +38,7 @@ func (b *builder) newRound(index int) *round {
 			b.alter(s, r.first)
 			r.Shadows, copied.shadows = append(r.Shadows, s), append(copied.shadows, s)
 			for _, tr := range t.triggers {
-				name := literal(tr.name)
-				if syntax(tr.session.sqlMode).HasMode("NO_BACKSLASH_ESCAPES") {
-					name = strings.ReplaceAll(name, `\\`, `\`)
-				}
-				r.StandIns = append(r.StandIns, standIn{len(r.StandIns) + 1, name, strings.TrimSuffix(tr.body, ";"), tr, s})
+				r.StandIns = append(r.StandIns, newStandIn(len(r.StandIns)+1, tr, t))
 			}
 		}
 		r.groups = append(r.groups, copied)
@@ -126,29 +112,4 @@ func (r *round) mirrors(s *shadow) []newTrigger {
 // shadowOf returns the quoted name of the shadow of one of the round's tables.
 func (r *round) shadowOf(t *table) string {
 	return r.Shadows[slices.IndexFunc(r.Shadows, func(s *shadow) bool { return s.table == t })].Shadow
-}
-
-func (t trigger) firesWith(other trigger) bool {
-	return t.timing == other.timing && t.event == other.event
-}
-
-func (r *round) standInTrigger(in standIn) newTrigger {
-	t := newTrigger{trigger: in.original, table: in.shadow.Shadow}
-	t.name, t.body = r.own("stand_in", in.Number), r.Render("stand-in", in)
-	return t
-}
-
-// Settings is the signature of the user's trigger.
-func (in standIn) Settings() string { return in.original.session.signature() }
-
-// restoredTrigger goes before the next of its kind, which has been restored already. So the order of firing
-// is the original one at every moment.
-func (r *round) restoredTrigger(in standIn) newTrigger {
-	t := newTrigger{trigger: in.original, table: in.shadow.Name}
-	if in.Number < len(r.StandIns) {
-		if next := r.StandIns[in.Number]; next.shadow == in.shadow && next.original.firesWith(in.original) {
-			t.precedes = next.original.name
-		}
-	}
-	return t
 }

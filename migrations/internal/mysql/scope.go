@@ -33,6 +33,7 @@ type scope struct {
 type key struct {
 	table  *table
 	column string
+	family keygraph.Family
 	// replaces is the trigger of the other mode, which an earlier migration left.
 	replaces string
 }
@@ -60,7 +61,7 @@ func newScope(c *database, request plan.Request) (*scope, error) {
 		if family.WidenOnly {
 			continue
 		}
-		k := key{table: c.table(family.Key.Table.Table), column: family.Key.Column}
+		k := key{table: c.table(family.Key.Table.Table), column: family.Key.Column, family: family}
 		existing, exists := k.table.keyTrigger(k.column)
 		if k.replaces = existing.name; !request.WidenOnly && (!exists || existing.requiresID() != request.RequireIDs) {
 			s.switched = append(s.switched, k)

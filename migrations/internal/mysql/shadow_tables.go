@@ -64,7 +64,7 @@ func (s shadowTables) Refusals() refusal.Problems {
 	}
 	for _, t := range s.rebuilt() {
 		s.checkShadow(t, &problems)
-		checkTriggers(t, &problems)
+		problems = append(problems, triggerRefusals(t.triggers)...)
 	}
 	return problems
 }
@@ -111,8 +111,9 @@ func checkSuffix(name, prefix string, problems *refusal.Problems) {
 	}
 }
 
-func checkTriggers(t *table, problems *refusal.Problems) {
-	for _, tr := range t.triggers {
+// triggerRefusals names the triggers that could not be made again.
+func triggerRefusals(triggers []trigger) (problems refusal.Problems) {
+	for _, tr := range triggers {
 		object := "trigger " + display(tr.name)
 		switch {
 		case syntax(tr.session.sqlMode).HasMode("ORACLE"):
@@ -124,4 +125,5 @@ func checkTriggers(t *table, problems *refusal.Problems) {
 			problems.Add(object, "has a body that a goose file cannot hold", "simplify it, or "+useBlocking)
 		}
 	}
+	return problems
 }

@@ -41,7 +41,7 @@ func (b *builder) checkStep() plan.Step {
 		s.defineReadyToSwitch()
 	}
 	s.run("", "check", data)
-	s.probe()
+	s.probe(definers(b.rebuilt()))
 	for _, check := range b.widening.checks {
 		check(s)
 	}
@@ -83,8 +83,8 @@ func (s *script) defineAsPlanned(tables, rebuilt []*table, inDetail bool) {
 
 // probe tries, on a table of its own, each privilege that would otherwise be missed half-way: the account's, and
 // those with which the stand-ins for users' triggers will run.
-func (s *script) probe() {
-	accounts := append([]string{"CURRENT_USER"}, mapped(definers(s.rebuilt()), quoteAccount)...)
+func (s *script) probe(definers []string) {
+	accounts := append([]string{"CURRENT_USER"}, mapped(definers, quoteAccount)...)
 	table, control := s.own("probe"), s.own(controlTable)
 	s.add("Try the privileges on an empty table. The definer of a trigger needs SELECT, UPDATE and TRIGGER on the "+
 		"whole database.", "DROP TABLE IF EXISTS "+table)

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -49,7 +48,7 @@ func (r *round) copyStep() plan.Step {
 		triggers = append(triggers, r.mirrors(shadow)...)
 	}
 	for _, in := range r.StandIns {
-		triggers = append(triggers, r.standInTrigger(in))
+		triggers = append(triggers, r.standInTrigger(in, r.shadowOf(in.table)))
 	}
 	s.defineConfirm(triggers)
 	for _, g := range r.groups {
@@ -65,9 +64,10 @@ func (r *round) copyStep() plan.Step {
 		r.Render("repair", r))
 	s.run("Give the shadows their exact foreign keys, and statistics.", "seal", r)
 	for _, in := range r.StandIns {
-		s.changeTriggers(in.shadow.Shadow, mapped(r.lockedWith(in.shadow.table), r.shadowOf), func() {
-			s.createTrigger("A stand-in for "+display(in.original.name)+". It does nothing until the swap.",
-				r.standInTrigger(in))
+		shadow := r.shadowOf(in.table)
+		s.changeTriggers(shadow, mapped(r.lockedWith(in.table), r.shadowOf), func() {
+			s.createTrigger("A stand-in for "+display(in.Name())+". It does nothing until the swap.",
+				r.standInTrigger(in, shadow))
 		})
 	}
 	s.finish(r.Copy)
@@ -135,26 +135,8 @@ func (r *round) swapStep() plan.Step {
 func (r *round) validateStep() plan.Step {
 	s := r.enterOneWay(r.Validate)
 	s.run("", "release", r)
-	var restored []newTrigger
-	for _, in := range r.StandIns {
-		restored = append(restored, r.restoredTrigger(in))
-	}
-	if len(restored) > 0 {
-		s.defineConfirm(restored)
-		s.share("Tells a stand-in that its trigger is on the way.", "hand_over", "stand_in INT")
-	}
-	gate := r.own("gate")
-	for i, in := range slices.Backward(r.StandIns) {
-		s.add("Put "+display(in.original.name)+" back. Its stand-in stops firing once it exists, lock or no lock.",
-			lockTables(append(mapped(r.lockedWith(in.shadow.table), (*table).quoted), gate)...))
-		s.call("", "hand_over", fmt.Sprint(in.Number))
-		s.renewAround(in.shadow.Name, func() {
-			s.createTrigger("", restored[i])
-			s.add("", "DROP TRIGGER IF EXISTS "+r.own("stand_in", in.Number))
-		})
-		s.add("", "UNLOCK TABLES")
-	}
-	s.finishOneWay(r.Validate, gate, r.own(witnessTable, r.Swap), r.own(statementsTable), r.own(progressTable))
+	s.restoreTriggers(r.StandIns)
+	s.finishOneWay(r.Validate, r.own("gate"), r.own(witnessTable, r.Swap), r.own(statementsTable), r.own(progressTable))
 	return plan.Step{
 		Phase: plan.Validate, Summary: "Drop the old tables, and give foreign keys and triggers their own names again.",
 		Locks: briefLock, Up: s.statements, Down: r.oneWay(swapIsOneWay),

@@ -45,7 +45,12 @@ func (b *builder) switchStep() plan.Step {
 		"no_new_references", infer.NewWatch(b.selection))
 	triggers := b.keyTriggers()
 	s.defineConfirm(triggers)
+	s.share("Records where a key's counter stands, for down.", "note_counter",
+		"key_number INT", "key_table "+nameParameter, "key_column "+nameParameter)
 	for i, t := range triggers {
+		if k := b.switched[i]; k.leavesCounter() {
+			s.call("", "note_counter", fmt.Sprint(i+1), literal(k.table.name), literal(k.column))
+		}
 		s.changeTriggers(t.table, mapped(b.lockedWith(b.switched[i].table), (*table).quoted), func() {
 			s.createTrigger("", t)
 			if replaced := b.switched[i].replaces; replaced != "" {
@@ -61,7 +66,7 @@ func (b *builder) switchStep() plan.Step {
 	}
 	return plan.Step{
 		Phase: plan.Switch, Summary: summary, Locks: briefLock, Up: s.statements,
-		Down: b.oneWay("the switch is one way: the counters now follow the Snowflakes, and would repeat them"),
+		Down: b.undoSwitch(),
 	}
 }
 

@@ -197,7 +197,7 @@ BEGIN
     SELECT COUNT(*) INTO found FROM information_schema.triggers
     WHERE trigger_schema = DATABASE() AND trigger_name IN ({{each "'$'" ", " .Keys}});
     IF found THEN
-        {{template "refuse"}} 'the switch has begun, and is one way; run up to finish';
+        {{template "refuse"}} 'the switch is half run; run up, and then down';
     END IF;
     {{- end}}
     SET SESSION foreign_key_checks = 0, lock_wait_timeout = 1, group_concat_max_len = 1048576;

@@ -16,6 +16,12 @@ CREATE TABLE IF NOT EXISTS {{own}}control (
     lock_wait_ms   BIGINT       NOT NULL DEFAULT 300000,
     -- Whether plain indexes are built after the rows are copied. NULL means if no replica is seen. Expand reads it.
     late_indexes   BOOL,
+    -- Whether undoing the switch may give small keys to the rows that got Snowflakes, and which columns outside the plan
+    -- may be left holding those, as 'table.column,table.column'.
+    renumber       BOOL         NOT NULL DEFAULT FALSE,
+    spared_columns VARCHAR(4000) NOT NULL DEFAULT '',
+    -- Where each key's counter stood at the switch, and above what its values count as Snowflakes.
+    counters       MEDIUMTEXT,
     -- Batches wait until held_until. snowkey migrate up sets it while a replica's heartbeat is old. Times are UTC.
     heartbeat      DATETIME(6),
     held_until     DATETIME(6),
@@ -26,6 +32,14 @@ CREATE TABLE IF NOT EXISTS {{own}}control (
 {{define "refuse"}}SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45001, MESSAGE_TEXT ={{end}}
 
 {{define "count tables"}}FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name{{end}}
+
+{{/* The stock goose command reconnects silently, and a new connection has neither the runner's lock nor the tables'. */}}
+{{define "require the same connection" -}}
+IF NOT IS_USED_LOCK({{databaseLock}}) <=> CONNECTION_ID() THEN
+        SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
+            MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
+    END IF
+{{- end}}
 
 {{define "lock"}}
 BEGIN
@@ -56,7 +70,7 @@ BEGIN
     {{- end}}
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
     IF step = 1 THEN
-        INSERT INTO {{own}}control (id) VALUES (1) ON DUPLICATE KEY UPDATE id = id;
+        INSERT INTO {{own}}control (id, counters) VALUES (1, '{}') ON DUPLICATE KEY UPDATE id = id;
     END IF;
     SELECT c.steps_done, c.lock_timeout_s INTO done, timeout_s FROM {{own}}control AS c;
     SET SESSION lock_wait_timeout = timeout_s;
@@ -189,4 +203,4 @@ SELECT COALESCE(CONCAT('DROP TABLE ', GROUP_CONCAT(table_name ORDER BY table_nam
     INTO @snowkey_sql {{template "count tables"}} REGEXP '^{{own}}({{.}})';
     {{template "run text"}}
 {{- end}}
-{{define "drop work tables"}}{{template "drop tables" "new[0-9]|gate|open_gate|statements|progress|probe"}}{{end}}
+{{define "drop work tables"}}{{template "drop tables" "new[0-9]|gate|open_gate|statements|progress|probe|holders|snowflakes"}}{{end}}

@@ -48,8 +48,7 @@ step: BEGIN
         ) ENGINE = InnoDB;
         -- Row 0 is active once the shadows are complete. Each other row says whether a stand-in for one of the
         -- user's triggers fires. The swap exchanges this table for the next, in which they all do.
-        CREATE TABLE {{own}}gate (number INT NOT NULL PRIMARY KEY, active BOOL NOT NULL, handover_at DATETIME)
-            ENGINE = InnoDB;
+        {{template "gate table" "gate"}};
         CREATE TABLE {{own}}open_gate LIKE {{own}}gate;
         INSERT INTO {{own}}gate (number, active) VALUES (0, FALSE){{range .StandIns}}, ({{.Number}}, FALSE){{end}};
         INSERT INTO {{own}}open_gate (number, active) SELECT g.number, TRUE FROM {{own}}gate AS g;

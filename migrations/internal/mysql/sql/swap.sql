@@ -138,7 +138,7 @@ BEGIN
         {{- range .Shadows}}{{template "rekey" .Restore}}{{end}}
         SET SESSION foreign_key_checks = 1;
     {{template "until done"}};
-    CREATE TABLE IF NOT EXISTS {{own}}gate (number INT NOT NULL PRIMARY KEY, handover_at DATETIME); -- if repeated
+    {{template "gate table" "gate"}}; -- if repeated
 END
 {{end}}
 

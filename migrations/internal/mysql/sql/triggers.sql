@@ -8,8 +8,16 @@ DECLARE complete BOOL;
         {{latest}}SELECT active INTO complete FROM {{own}}gate WHERE number = 0 LOCK IN SHARE MODE;
         IF complete THEN RESIGNAL; END IF;
     END;
-    DECLARE EXIT HANDLER FOR 1412 SIGNAL SQLSTATE 'HY000'
-        SET MYSQL_ERRNO = 1205, MESSAGE_TEXT = 'snowkey: old snapshot; try restarting transaction';
+    {{template "old snapshot handler"}};
+{{- end}}
+
+{{/* A transaction cannot read a table that is newer than its snapshot. */}}
+{{define "old snapshot handler"}}DECLARE EXIT HANDLER FOR 1412 SIGNAL SQLSTATE 'HY000'
+        SET MYSQL_ERRNO = 1205, MESSAGE_TEXT = 'snowkey: old snapshot; try restarting transaction'
+{{- end}}
+
+{{define "gate table"}}CREATE TABLE IF NOT EXISTS {{own}}{{.}} (number INT NOT NULL PRIMARY KEY, active BOOL NOT NULL, handover_at DATETIME)
+        ENGINE = InnoDB
 {{- end}}
 
 {{define "mirror old row" -}}
@@ -88,8 +96,11 @@ Under binlog_format MIXED a trigger reads the gate's newest row, so there only t
 BEGIN
     DECLARE snowkey_fires{{if not mariadb}}, snowkey_sound, snowkey_stale{{end}} BOOL;
     DECLARE snowkey_handover_at DATETIME;
-    {{latest}}SELECT g.active, g.handover_at INTO snowkey_fires, snowkey_handover_at
-    FROM {{own}}gate AS g WHERE g.number = {{.Number}} LOCK IN SHARE MODE;
+    BEGIN
+        {{template "old snapshot handler"}};
+        {{latest}}SELECT g.active, g.handover_at INTO snowkey_fires, snowkey_handover_at
+        FROM {{own}}gate AS g WHERE g.number = {{.Number}} LOCK IN SHARE MODE;
+    END;
     IF snowkey_handover_at IS NOT NULL THEN
         {{- if mariadb}}
         SELECT COUNT(*) = 0 INTO snowkey_fires
@@ -135,6 +146,42 @@ BEGIN
     END IF;
 END
 {{end}}
+
+{{/* Should it stop after its first statement, the stand-in asks the catalog whether to fire. */}}
+{{define "retire"}}
+BEGIN
+    {{template "require the same connection"}};
+    UPDATE {{own}}gate SET active = TRUE, handover_at = UTC_TIMESTAMP() WHERE number = stand_in;
+    CASE stand_in
+    {{- range .}}
+    WHEN {{.Number}} THEN DROP TRIGGER IF EXISTS {{quote .Name}};
+    {{- end}}
+    END CASE;
+    UPDATE {{own}}gate SET handover_at = NULL WHERE number = stand_in;
+END
+{{end}}
+
+{{/* Two hashes of a row of information_schema.triggers: of all but its body, and of that. */}}
+{{define "trigger digest" -}}
+CONCAT(LEFT(SHA2(CONCAT_WS('|', CAST(event_object_table AS BINARY), action_timing, event_manipulation, definer,
+            {{template "trigger settings"}}), 256), 12), ' ', LEFT(SHA2(action_statement, 256), 12))
+{{- end}}
+
+{{define "expect_trigger"}}
+BEGIN
+    DECLARE found BIGINT;
+    SELECT COUNT(*) INTO found FROM information_schema.triggers
+    WHERE trigger_schema = DATABASE() AND (trigger_name = CONCAT('{{own}}stand_in', stand_in) OR trigger_name = wanted
+        AND LOCATE(CAST(planned AS BINARY), {{template "trigger digest"}}) = 1);
+    IF NOT found THEN
+        CALL {{own}}refuse(wanted, 'is a trigger that has changed since the plan was made; put it back as it was for down');
+    END IF;
+END
+{{end}}
+
+{{define "expect triggers"}}{{range .}}
+    CALL {{own}}expect_trigger({{literal .Name}}, {{.Number}}, '{{.Digest}}');
+{{- end}}{{end}}
 
 {{define "assign"}}
 IF NEW.{{quote .Column}} IS NULL OR NEW.{{quote .Column}} = 0 THEN
