@@ -64,6 +64,13 @@ type alteration struct {
 	// Unlocked are those for tables of other engines, which have no foreign keys. Under enforce_gtid_consistency, the
 	// server refuses to lock one together with an InnoDB table.
 	Unlocked []string
+
+	// The rest is for a step, and not for the end state.
+	Step      int
+	AsPlanned string   // the procedure that knows the part's tables
+	Marker    string   // a row in this table means that they are half altered
+	Narrows   bool     // it is the way back
+	Tables    []string // for that
 }
 
 func (b *builder) alteration() (data alteration) {
@@ -80,45 +87,84 @@ func (b *builder) alteration() (data alteration) {
 			keys.Drops = slices.Concat(keys.Drops, pinIndexes(t))
 			data.Keys = append(data.Keys, keys)
 		}
-		if alter := "ALTER TABLE " + keys.Quoted + " " + strings.Join(b.widenClauses(t), ", "); t.isInnoDB() {
-			data.Statements = append(data.Statements, alter)
-		} else {
-			data.Unlocked = append(data.Unlocked, alter)
-		}
 	}
+	data.Statements, data.Unlocked = b.alterStatements(b.widenClauses)
 	return data
 }
 
-// alterStep has all its DDL for InnoDB in one CALL, which the server finishes even if the client dies.
+func (b *builder) alterStatements(clauses func(*table) []string) (inInnoDB, others []string) {
+	for _, t := range b.altered() {
+		alter := "ALTER TABLE " + t.quoted() + " " + strings.Join(clauses(t), ", ")
+		if t.isInnoDB() {
+			inInnoDB = append(inInnoDB, alter)
+		} else {
+			others = append(others, alter)
+		}
+	}
+	return inInnoDB, others
+}
+
+// alterMarker names the table that tells other migrations of a half-run ALTER, unless kept shadows are doing so.
+func (b *builder) alterMarker() string {
+	if b.widening.release != nil {
+		return b.own("altering")
+	}
+	return b.own(progressTable)
+}
+
 func (b *builder) alterStep(step int) plan.Step {
-	progress := b.own(progressTable)
-	locked := slices.DeleteFunc(b.altered(), func(t *table) bool { return !t.isInnoDB() })
-	locks := append([]string{progress}, mapped(locked, (*table).quoted)...)
 	data := b.alteration()
+	data.Step, data.AsPlanned, data.Marker = step, asPlanned, b.alterMarker()
 
 	s := b.enterOneWay(step)
 	if step > checkStepNumber+1 { // the tables of the part before are no longer as they were planned
-		s.defineAsPlanned(b.altered(), nil, true)
+		data.AsPlanned = fmt.Sprint(asPlanned, step)
+		s.defineAsPlanned(data.AsPlanned, b.altered(), nil, true)
 	}
-	s.define("", "alter", "", b.Render("alter", data))
+	s.defineAlter(data)
 	s.add("A row here means that the tables are half altered.",
-		"CREATE TABLE IF NOT EXISTS "+progress+" (number INT NOT NULL PRIMARY KEY) ENGINE = InnoDB")
+		"CREATE TABLE IF NOT EXISTS "+data.Marker+" (number INT NOT NULL PRIMARY KEY) ENGINE = InnoDB")
 	s.add("A new connection would have neither this variable nor the lock.",
 		fmt.Sprintf("SELECT steps_done < %d INTO @snowkey_to_alter FROM %s", step, b.own(controlTable)))
-	s.add("", lockTables(locks...))
+	s.alter(data)
+	described := plan.Step{
+		Phase: plan.Swap, Summary: "Widen the columns with ALTER TABLE.",
+		Locks: "reads and writes of the tables, until all are rewritten",
+	}
+	if b.Reversible() {
+		for _, t := range b.altered() {
+			s.call("", "note_kept", literal(t.name), fmt.Sprint(step))
+		}
+		s.finish(step)
+		s.add("", "DROP TABLE IF EXISTS "+data.Marker)
+		described.Down = b.narrowBack(data)
+	} else {
+		s.finishOneWay(step, data.Marker)
+		described.Down = b.oneWay(swapIsOneWay)
+	}
+	described.Up = s.statements
+	return described
+}
+
+func (s *script) defineAlter(data alteration) {
+	s.define("", "alter", "", s.Render("alter", data))
+	if len(data.Unlocked) > 0 {
+		s.define("", "alter_unlocked", "", s.Render("alter_unlocked", data))
+	}
+}
+
+// alter has all its DDL for InnoDB in one CALL, which the server finishes even if the client dies.
+func (s *script) alter(data alteration, alsoLocked ...string) {
+	locked := slices.DeleteFunc(s.altered(), func(t *table) bool { return !t.isInnoDB() })
+	s.add("", lockTables(slices.Concat([]string{data.Marker}, alsoLocked, mapped(locked, (*table).quoted))...))
 	s.call("", "alter")
 	s.add("", "UNLOCK TABLES")
 	if len(data.Unlocked) > 0 {
-		s.run("", "alter_unlocked", data)
+		s.call("", "alter_unlocked")
 	}
-	for _, t := range b.altered() {
+	for _, t := range s.altered() {
 		for _, statement := range t.histogramStatements(quote(t.name)) {
 			s.add("", statement)
 		}
-	}
-	s.finishOneWay(step, progress)
-	return plan.Step{
-		Phase: plan.Swap, Summary: "Widen the columns with ALTER TABLE.",
-		Locks: "reads and writes of the tables, until all are rewritten", Up: s.statements, Down: b.oneWay(swapIsOneWay),
 	}
 }

@@ -20,7 +20,7 @@ func (s *scope) plan() (*plan.Plan, error) {
 		}
 	}
 	parts := s.split()
-	p := &plan.Plan{Engine: s.database.product, Notes: s.notes()}
+	p := &plan.Plan{Engine: s.database.product, Notes: append(s.notes(), s.reversibleNotes()...)}
 	if len(s.changed()) == 0 {
 		return p, nil
 	}
@@ -93,6 +93,10 @@ func (s *scope) steps(id string, parts []strategy) []plan.Step {
 		b.widening = next
 	}
 	b.lastStep = checkStepNumber + b.widening.stepCount
+	finish := b.lastStep + 1
+	if s.Reversible() {
+		b.lastStep++
+	}
 	if len(s.switched) > 0 {
 		b.lastStep++
 	}
@@ -100,6 +104,9 @@ func (s *scope) steps(id string, parts []strategy) []plan.Step {
 	steps := []plan.Step{b.checkStep()}
 	b.lasting = len(b.procedures)
 	steps = append(steps, b.widening.steps()...)
+	if s.Reversible() {
+		steps = append(steps, b.finishStep(finish))
+	}
 	if len(s.switched) > 0 {
 		steps = append(steps, b.switchStep())
 	}

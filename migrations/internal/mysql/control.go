@@ -21,6 +21,11 @@ func migrationLock(id string) string {
 	return "CONCAT('" + own(id, "") + "', LEFT(SHA2(DATABASE(), 256), 40))"
 }
 
+// closingLock is held while a reversible swap is being undone. See sql/reversible.sql.
+func closingLock(id string) string {
+	return "CONCAT('" + own(id, "back") + "', LEFT(SHA2(DATABASE(), 256), 40))"
+}
+
 func releaseLocks(id string) string {
 	return "DO RELEASE_LOCK(" + migrationLock(id) + "),\n    RELEASE_LOCK(" + databaseLock + ")"
 }
@@ -37,7 +42,8 @@ func (e Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (fu
 		return nil, err
 	}
 	return func(ctx context.Context) error {
-		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL")
+		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL",
+			"DO RELEASE_LOCK("+closingLock(m.ID)+")")
 		if err == nil {
 			err = sweep(ctx, conn, m)
 		}

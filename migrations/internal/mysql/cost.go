@@ -56,5 +56,17 @@ func (s shadowTables) Cost() (cost plan.Cost) {
 		cost.Time += shadowPerTable + t.indexedRows()*rowCosts[s.database.product].shadow
 		cost.LogBytes += t.dataBytes * 2 / 3
 	}
+	if s.Reversible() {
+		cost.KeptBytes = s.keptBytes()
+		cost.Time += time.Duration(len(s.rebuilt())) * shadowPerTable / 2 // for the mirrors that lead back
+	}
 	return cost
+}
+
+// keptBytes is the size of the old tables.
+func (s *scope) keptBytes() (bytes int64) {
+	for _, t := range s.rebuilt() {
+		bytes += t.bytes
+	}
+	return bytes
 }

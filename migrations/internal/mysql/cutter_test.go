@@ -26,7 +26,7 @@ type cutter struct {
 }
 
 var (
-	isMigrationStatement = regexp.MustCompile(`^(CALL|CREATE|DROP|LOCK|UNLOCK|UPDATE|INSERT|ALTER|SET NAMES|DO )`)
+	isMigrationStatement = regexp.MustCompile(`^(CALL|CREATE|DROP|LOCK|UNLOCK|UPDATE|INSERT|DELETE|ALTER|SET NAMES|DO )`)
 	particulars          = regexp.MustCompile("(?s)`[^`]*`|'[^']*'|[0-9]+|\n.*|(DROP PROCEDURE) .*")
 )
 
@@ -38,8 +38,12 @@ func (c *cutter) cutsAt(statement string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	kind := particulars.ReplaceAllString(statement, "$1")
+	// Creating a procedure does nothing to the tables. Only one that holds a user's text depends on its connection.
+	if strings.HasPrefix(kind, "CREATE PROCEDURE IF NOT EXISTS") || strings.HasPrefix(kind, "CREATE PROCEDURE") && !c.quiet {
+		kind = "CREATE PROCEDURE"
+	}
 	place := c.previous + " | " + kind
-	if strings.HasPrefix(kind, "DROP PROCEDURE") || strings.HasPrefix(kind, "SET NAMES") {
+	if kind == "DROP PROCEDURE" || kind == "CREATE PROCEDURE" || strings.HasPrefix(kind, "SET NAMES") {
 		place = strings.Join(strings.Fields(c.previous + " .")[:1], "") + " | " + kind
 	}
 	isNew := !c.places[place]

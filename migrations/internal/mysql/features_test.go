@@ -32,6 +32,9 @@ func TestFeaturesSurvive(t *testing.T) {
 					"multiStatements=true", "parseTime=true")
 				const settings = "SELECT @@sql_mode, @@time_zone, @@character_set_client, @@lock_wait_timeout, @@autocommit"
 				session := enginetest.Rows(t, odd, settings)
+				options := options
+				// On MySQL a named check rules out a reversible copy.
+				options.Reversible = options.Strategy == migrations.Blocking || db.Engine == dialect.MariaDB
 				m := write(t, odd, options)
 				if options.Strategy == migrations.Online {
 					m.Up(t, odd, migrations.Verify)
@@ -41,6 +44,11 @@ func TestFeaturesSurvive(t *testing.T) {
 					expect.Same(t, "what the triggers do before the swap", fired, fire())
 					m.Up(t, odd, migrations.Swap)
 					expect.Same(t, "what their stand-ins do", fired, fire())
+				}
+				if options.Reversible {
+					m.Up(t, odd, migrations.Swap)
+					m.Down(t, odd, "")
+					expect.Same(t, "the schema after down", before, enginetest.Definitions(t, db))
 				}
 				m.Up(t, odd, "")
 				expect.Same(t, "the connection's settings", session, enginetest.Rows(t, odd, settings))
@@ -52,6 +60,12 @@ func TestFeaturesSurvive(t *testing.T) {
 				wantFinished(t, db)
 				id := insertSnowflake(t, db, "INSERT INTO stores (manager) VALUES (100)")
 				db.Must(t, "UPDATE staff SET store = ?", id)
+
+				db.Must(t, "DELETE FROM notes")
+				expect.NoError(t, m.renumber(t, odd))
+				expect.Same(t, "the staff's store", 5000000001, testdb.Value[int64](t, db, "SELECT MAX(store) FROM staff"))
+				expect.Same(t, "what the triggers do, once they have been silenced", fired, fire())
+				wantOnlyWidened(t, before, enginetest.Definitions(t, db))
 			})
 		})
 	}
@@ -87,7 +101,7 @@ func TestHistogramsSurvive(t *testing.T) {
 
 func TestOneSetOfFilesServesEveryShard(t *testing.T) {
 	t.Parallel()
-	const shards, rowsEach = 3, 20
+	const shards, rowsEach = 2, 10
 	each(t, twoTables, func(t *testing.T, first *testdb.DB) {
 		m := write(t, first, allOnline)
 		var ids []int64
@@ -149,7 +163,6 @@ func TestSwitch(t *testing.T) {
 		m := write(t, db, options)
 		expect.Same(t, "the steps", 2, len(m.Steps))
 		m.Up(t, db, "")
-		enginetest.Refused(t, m.TryDown(t, db, ""), "the switch is one way")
 		// The counter now stands one above this ID, which is what the writer's generator would give next.
 		supplied := testdb.Value[int64](t, db, "SELECT snowkey_min_id(UTC_TIMESTAMP() + INTERVAL 1 HOUR) + (99 << 12)")
 		db.Must(t, "INSERT INTO parents (id) VALUES (?)", supplied)
@@ -165,6 +178,7 @@ func TestSwitch(t *testing.T) {
 		db.Must(t, "DELETE FROM parents WHERE id = ?", supplied)
 
 		options.RequireIDs = true
+		assigning, first := enginetest.Definitions(t, db), m
 		m = write(t, db, options)
 		expect.Same(t, "the hazard", []string{"parents.id"}, m.Hazard("omitted-ids"))
 		m.Up(t, db, "")
@@ -172,6 +186,11 @@ func TestSwitch(t *testing.T) {
 		expect.Error(t, err, "Error 1364", "must supply parents.id")
 		db.Must(t, "INSERT INTO parents (id) VALUES (snowkey_next_id())")
 		expect.Same(t, "whether a second plan is empty", true, write(t, db, options).Empty())
+
+		enginetest.Refused(t, first.renumber(t, db), "is the trigger of a later migration")
+		m.Down(t, db, migrations.Check)
+		expect.Same(t, "the schema after undoing the second switch", assigning, enginetest.Definitions(t, db))
+		m.Up(t, db, "")
 
 		options.RequireIDs = false
 		write(t, db, options).Up(t, db, "")

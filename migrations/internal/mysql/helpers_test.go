@@ -59,7 +59,7 @@ func (m migration) own(name string) string { return "snowkey_" + m.ID + "_" + na
 func (m migration) shadow(t *testing.T, db *testdb.DB, table string) string {
 	t.Helper()
 	return testdb.Value[string](t, db, `SELECT table_name FROM information_schema.tables
-		WHERE table_schema = DATABASE() AND table_name REGEXP ?`, "^"+m.own("new[0-9]+_"+table+"$"))
+		WHERE table_schema = DATABASE() AND table_name REGEXP ?`, "^"+m.own("(new|alt)[0-9]+_"+table+"$"))
 }
 
 // insertSnowflake runs an insert of one row, and fails unless the driver reports an ID made a moment ago.

@@ -13,24 +13,37 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/internal/enginetest"
 )
 
-// killEverywhere runs up or down until it passes, and kills it at each new place on the way.
-func killEverywhere(t *testing.T, db *testdb.DB, run func(context.Context, *testdb.DB) error) int {
+// killer kills the runner at each new place that it comes to.
+type killer struct {
+	*cutter
+	proxied   *testdb.DB
+	killed    chan struct{}
+	afterKill func()
+}
+
+func newKiller(t *testing.T, db *testdb.DB, afterKill func()) killer {
 	t.Helper()
 	killed := make(chan struct{}, 100)
 	proxy := &cutter{onCut: func() { killed <- struct{}{} }}
-	proxied := db.As(t, proxy.listen(t, db))
+	return killer{proxy, db.As(t, proxy.listen(t, db)), killed, afterKill}
+}
+
+// run runs up or down until it passes.
+func (k killer) run(t *testing.T, run func(context.Context, *testdb.DB) error) {
+	t.Helper()
 	for {
 		ctx, cancel := context.WithCancel(t.Context())
 		result := make(chan error, 1)
-		go func() { result <- run(ctx, proxied) }()
+		go func() { result <- run(ctx, k.proxied) }()
 		select {
-		case <-killed:
+		case <-k.killed:
 			cancel()
 			_ = <-result //nolint:staticcheck // it was cancelled
+			k.afterKill()
 		case err := <-result:
 			cancel()
 			if err == nil {
-				return proxy.cuts()
+				return
 			}
 			// The killed session may still be at work, or the cut may be about to be announced.
 			if !errors.Is(err, migrations.ErrBusy) && !strings.Contains(err.Error(), "invalid connection") {
@@ -48,16 +61,17 @@ func TestKilledAtEveryStatement(t *testing.T) {
 		writers := startWriters(t, db, m, 100*time.Millisecond)
 
 		m.Up(t, db, migrations.Verify)
-		kills := killEverywhere(t, db, func(ctx context.Context, db *testdb.DB) error {
+		killer := newKiller(t, db, func() {})
+		killer.run(t, func(ctx context.Context, db *testdb.DB) error {
 			return migrations.Down(ctx, db.DB, m.Dir, migrations.RunOptions{})
 		})
 		expect.Same(t, "the schema after down", before, enginetest.Definitions(t, db))
 		expect.Same(t, "what is left after down", nil, leftovers(t, db))
 
-		kills += killEverywhere(t, db, func(ctx context.Context, db *testdb.DB) error {
+		killer.run(t, func(ctx context.Context, db *testdb.DB) error {
 			return migrations.Up(ctx, db.DB, m.Dir, migrations.RunOptions{})
 		})
-		if t.Logf("killed %d times", kills); kills < 50 {
+		if t.Logf("killed %d times", killer.cuts()); killer.cuts() < 50 {
 			t.Error("the proxy did not recognise the statements")
 		}
 		writers.verify(t)
@@ -66,18 +80,21 @@ func TestKilledAtEveryStatement(t *testing.T) {
 	})
 }
 
+// onlyAlter leaves out the switch, which is the same after either strategy.
+var onlyAlter = migrations.PlanOptions{All: true, Strategy: migrations.Blocking, WidenOnly: true}
+
 func TestBlockingKilledAtEveryStatement(t *testing.T) {
 	t.Parallel()
 	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
 		before, rows := enginetest.Definitions(t, db), enginetest.Contents(t, db)
-		m := write(t, db, allBlocking)
-		killEverywhere(t, db, func(ctx context.Context, db *testdb.DB) error {
+		m := write(t, db, onlyAlter)
+		newKiller(t, db, func() {}).run(t, func(ctx context.Context, db *testdb.DB) error {
 			return migrations.Up(ctx, db.DB, m.Dir, migrations.RunOptions{})
 		})
 		expect.Same(t, "the rows", rows, enginetest.Contents(t, db))
 		wantOnlyWidened(t, before, enginetest.Definitions(t, db))
 		wantFinished(t, db)
-		insertSnowflake(t, db, "INSERT INTO parents () VALUES ()")
+		db.Must(t, "INSERT INTO parents (id) VALUES (5000000000)")
 	})
 }
 
@@ -99,13 +116,13 @@ func TestBlockingResumesWithItsForeignKeysDropped(t *testing.T) {
 }
 
 // runWithCuts runs the stock command until it passes. It reconnects silently after each new kind of statement.
-func (m migration) runWithCuts(t *testing.T, db *testdb.DB) {
+func (m migration) runWithCuts(t *testing.T, db *testdb.DB, command ...string) {
 	t.Helper()
 	proxy := &cutter{quiet: true}
 	proxied := proxy.listen(t, db)
 	for runs, noticed := 1, 0; ; runs++ {
 		cuts := proxy.cuts()
-		out, err := m.Goose(t, proxied, "up").CombinedOutput()
+		out, err := m.Goose(t, proxied, command...).CombinedOutput()
 		if err == nil {
 			if t.Logf("%d cuts, and %d runs", proxy.cuts(), runs); noticed == 0 {
 				t.Error("no step noticed that its connection was replaced")
@@ -126,7 +143,7 @@ func TestStockGooseWithItsConnectionCut(t *testing.T) {
 		before := enginetest.Definitions(t, db)
 		m := write(t, db, allOnline)
 		writers := startWriters(t, db, m, 100*time.Millisecond)
-		m.runWithCuts(t, db)
+		m.runWithCuts(t, db, "up")
 		writers.verify(t)
 		wantOnlyWidened(t, before, enginetest.Definitions(t, db))
 		wantFinished(t, db)
@@ -138,7 +155,7 @@ func TestStockGooseBlockingWithItsConnectionCut(t *testing.T) {
 	t.Parallel()
 	each(t, twoTables, func(t *testing.T, db *testdb.DB) {
 		before := enginetest.Definitions(t, db)
-		write(t, db, allBlocking).runWithCuts(t, db)
+		write(t, db, onlyAlter).runWithCuts(t, db, "up")
 		wantOnlyWidened(t, before, enginetest.Definitions(t, db))
 		wantFinished(t, db)
 	})

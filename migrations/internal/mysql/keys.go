@@ -3,6 +3,7 @@ package mysql
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 )
@@ -12,6 +13,12 @@ type rekeying struct {
 	Table, Quoted, Added string
 	Clauses              []string
 	Drops                []string // for a plain ALTER, which drops the keys in a statement of its own
+}
+
+// oldKeys holds the ALTER TABLE clauses for the foreign keys of an old table that is kept.
+type oldKeys struct {
+	Pins       string   // see [pinIndexes]
+	Loose, Own []string // while it is kept, and when it is put back
 }
 
 // addKey returns the clause that adds k under a name, pointing at a quoted table.
@@ -47,38 +54,55 @@ func (b *builder) link(shadows []*shadow) {
 	slices.Sort(names)
 
 	for _, s := range shadows {
+		if len(s.table.foreignKeys) == 0 {
+			continue
+		}
 		s.Tighten = rekeying{Table: s.Shadow, Quoted: s.Shadow}
 		s.Restore = rekeying{Table: s.Name, Quoted: s.Original}
+		s.OldKeys = &oldKeys{Pins: strings.Join(pinIndexes(s.table), ", ")}
 		for _, k := range s.table.foreignKeys {
-			number := fmt.Sprintf("%04d_%d", slices.Index(names, k.name)+1, s.Number)
-			looseName, exactName := b.own("loose")+number, b.own("key")+number
-			finalParent := quote(k.database, k.parent)
-			parent := finalParent
-			isParent := func(p *shadow) bool { return k.database == "" && p.Name == k.parent }
-			if i := slices.IndexFunc(shadows, isParent); i >= 0 {
-				parent = shadows[i].Shadow
-			} else {
-				s.pointsOutside = true
-				// These must keep their place among the keys of tables that are not copied.
-				if len(k.name) <= 64-len("_k")-len(b.id) {
-					looseName, exactName = k.name+"_l"+b.id, k.name+"_k"+b.id
-				}
-			}
-
-			if loose := k; k.acts() {
-				if s.Cyclic && !acting(k.onDelete) { // a row that missed a cascade must not hold on to its parent
-					loose.onDelete = "CASCADE"
-				}
-				s.LooseKeys = append(s.LooseKeys, b.addKey(loose, looseName, parent))
-				s.Tighten.Clauses = append(s.Tighten.Clauses, dropKey(looseName))
-			}
-			s.Tighten.Added, s.Restore.Added = exactName, k.name
-			s.Tighten.Clauses = append(s.Tighten.Clauses, b.addKey(k, exactName, parent))
-			s.Restore.Clauses = append(s.Restore.Clauses, dropKey(exactName), b.addKey(k, k.name, finalParent))
+			b.linkKey(s, k, slices.Index(names, k.name)+1, shadows)
 		}
-		if len(s.table.foreignKeys) > 0 {
-			const online = "ALGORITHM = INPLACE, LOCK = NONE"
-			s.Tighten.Clauses, s.Restore.Clauses = append(s.Tighten.Clauses, online), append(s.Restore.Clauses, online)
+		const online = "ALGORITHM = INPLACE, LOCK = NONE"
+		s.Tighten.Clauses = append(s.Tighten.Clauses, online)
+		s.Restore.Clauses = append(s.Restore.Clauses, online)
+	}
+}
+
+// linkKey plans one foreign key of a shadow, which has a rank among those of all the shadows.
+func (b *builder) linkKey(s *shadow, k foreignKey, rank int, shadows []*shadow) {
+	number := fmt.Sprintf("%04d_%d", rank, s.Number)
+	looseName, exactName := b.own("loose")+number, b.own("key")+number
+	finalParent := quote(k.database, k.parent)
+	parent := finalParent
+	if i := slices.IndexFunc(shadows, func(p *shadow) bool { return k.database == "" && p.Name == k.parent }); i >= 0 {
+		parent = shadows[i].Shadow
+	} else {
+		s.pointsOutside = true
+		// These must keep their place among the keys of tables that are not copied.
+		if name := k.name; len(name) <= 64-len("_k")-len(b.id) {
+			if b.Reversible() { // or the server would rename it with its table. ^ sorts next to _.
+				name = strings.Replace(name, foreignKeyInfix, "_ibfk^", 1)
+			}
+			looseName, exactName = name+"_l"+b.id, name+"_k"+b.id
 		}
 	}
+
+	if k.acts() {
+		yielding := k // a row that missed a cascade must not hold on to its parent
+		if !acting(k.onDelete) {
+			yielding.onDelete = "CASCADE"
+		}
+		loose := k
+		if s.Cyclic {
+			loose = yielding
+		}
+		s.LooseKeys = append(s.LooseKeys, b.addKey(loose, looseName, parent))
+		s.Tighten.Clauses = append(s.Tighten.Clauses, dropKey(looseName))
+		s.OldKeys.Loose = append(s.OldKeys.Loose, b.addKey(yielding, looseName, parent))
+	}
+	s.Tighten.Added, s.Restore.Added = exactName, k.name
+	s.Tighten.Clauses = append(s.Tighten.Clauses, b.addKey(k, exactName, parent))
+	s.Restore.Clauses = append(s.Restore.Clauses, dropKey(exactName), b.addKey(k, k.name, finalParent))
+	s.OldKeys.Own = append(s.OldKeys.Own, b.addKey(k, k.name, parent))
 }

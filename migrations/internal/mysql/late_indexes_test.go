@@ -59,28 +59,21 @@ func TestIndexesThatAreBuiltLateComeBackTheSame(t *testing.T) {
 	})
 }
 
-// A connected replica is in TestReplica.
-func TestIndexesAreLeftOutOnlyIfNoReplicaCanExist(t *testing.T) {
-	t.Parallel()
-	const script = "CREATE TABLE notes (id INT AUTO_INCREMENT PRIMARY KEY, n INT, KEY (n))"
-	for _, target := range testdb.MySQLFamily {
-		t.Run(string(target), func(t *testing.T) {
-			t.Parallel()
-			db, _ := testdb.Private(t, target, withBinaryLog) // a shared server may have replicas of its own
-			load(t, db, 0, script+"; SET GLOBAL log_bin_trust_function_creators = 1")
-			m := write(t, db, allOnline)
-			indexesWith := func(db *testdb.DB, pause time.Duration, replicas ...*sql.DB) []string {
-				expect.NoError(t, <-m.Start(t, db, migrations.RunOptions{To: migrations.Expand, Pause: pause, Replicas: replicas}))
-				defer m.Down(t, db, "")
-				return m.shadowIndexes(t, db)
-			}
-			expect.Same(t, "the indexes on a server that is alone", nil, indexesWith(db, 0))
-			expect.Same(t, "the indexes when the copy is to pause", []string{"n"}, indexesWith(db, time.Millisecond))
-			expect.Same(t, "the indexes when a replica is named", []string{"n"}, indexesWith(db, 0, db.DB))
-			blind := db.NewUser(t, "GRANT ALL ON "+db.DSN.Database()+".* TO {user}")
-			expect.Same(t, "the indexes for an account that sees no replica", []string{"n"}, indexesWith(blind, 0))
-		})
+// A connected replica is in TestReplica. A shared server may have replicas of its own.
+func testIndexesAreLeftOutOnlyIfNoReplicaCanExist(t *testing.T, db *testdb.DB) {
+	load(t, db, 0, "CREATE TABLE notes (id INT AUTO_INCREMENT PRIMARY KEY, n INT, KEY (n))")
+	db.Must(t, "SET GLOBAL log_bin_trust_function_creators = 1")
+	m := write(t, db, allOnline)
+	indexesWith := func(db *testdb.DB, pause time.Duration, replicas ...*sql.DB) []string {
+		expect.NoError(t, <-m.Start(t, db, migrations.RunOptions{To: migrations.Expand, Pause: pause, Replicas: replicas}))
+		defer m.Down(t, db, "")
+		return m.shadowIndexes(t, db)
 	}
+	expect.Same(t, "the indexes on a server that is alone", nil, indexesWith(db, 0))
+	expect.Same(t, "the indexes when the copy is to pause", []string{"n"}, indexesWith(db, time.Millisecond))
+	expect.Same(t, "the indexes when a replica is named", []string{"n"}, indexesWith(db, 0, db.DB))
+	blind := db.NewUser(t, "GRANT ALL ON "+db.DSN.Database()+".* TO {user}")
+	expect.Same(t, "the indexes for an account that sees no replica", []string{"n"}, indexesWith(blind, 0))
 }
 
 func TestAnIndexBuildWaitsForItsLock(t *testing.T) {

@@ -84,6 +84,8 @@ type ledger struct {
 
 	entries          [writerCount][]entry
 	commits, retries atomic.Int64
+	// renumbered holds the old and new IDs of the orders that down has given small keys.
+	renumbered [][]string
 }
 
 // startWriters fails the test on any error that the plan does not foretell.
@@ -255,6 +257,9 @@ func (l *ledger) verify(t *testing.T) {
 	}
 	_, err = replayer.send(t.Context(), change{statement: "COMMIT"})
 	expect.NoError(t, err)
+	for _, ids := range l.renumbered {
+		control.Must(t, "UPDATE orders SET id = "+ids[1]+" WHERE id = "+ids[0])
+	}
 	for _, query := range []string{
 		"SELECT * FROM accounts ORDER BY id", "SELECT * FROM orders ORDER BY id",
 		"SELECT * FROM items ORDER BY order_id, line", "SELECT entry FROM audit ORDER BY entry",

@@ -36,38 +36,58 @@ func TestUnderWriters(t *testing.T) {
 
 func TestDownUnderWriters(t *testing.T) {
 	t.Parallel()
-	each(t, enginetest.Testdata(t, "ledger.sql"), func(t *testing.T, db *testdb.DB) {
+	unnamedCheck := strings.Replace(enginetest.Testdata(t, "ledger.sql"), "CONSTRAINT some_quantity", "", 1)
+	each(t, unnamedCheck, func(t *testing.T, db *testdb.DB) {
 		before := enginetest.Definitions(t, db)
-		m := write(t, db, allOnline)
+		m := write(t, db, allReversible)
 		writers := startWriters(t, db, m, 20*time.Millisecond)
 		undo := func(from string) {
 			t.Helper()
+			writers.awaitCommits(t)
 			m.Down(t, db, "")
 			expect.Same(t, "the schema after down from "+from, before, enginetest.Definitions(t, db))
 			expect.Same(t, "what is left after down from "+from, nil, leftovers(t, db))
 		}
-		for _, phase := range []migrations.Phase{migrations.Check, migrations.Expand, migrations.Verify} {
-			m.Up(t, db, phase)
-			undo(string(phase))
-		}
 
-		ctx, cancel := context.WithCancel(t.Context())
-		options := migrations.RunOptions{Pause: time.Second, Progress: func(p migrations.Progress) {
-			if p.Phase == migrations.Copy && p.Done > 0 {
-				cancel()
-			}
-		}}
-		if err := migrations.Up(ctx, db.DB, m.Dir, options); !errors.Is(err, context.Canceled) {
-			t.Fatalf("got %v from a cancelled run", err)
-		}
-		expect.Eventually(t, "the copy to stop", func() bool { return !m.Status(t, db).Running })
+		m.cancelAfterFirstBatch(t, db, time.Second)
 		undo("the middle of the copy")
 
-		m.Up(t, db, migrations.Swap)
-		enginetest.Refused(t, m.TryDown(t, db, ""), "one way")
+		m.Up(t, db, migrations.Validate)
+		writers.awaitCommits(t)
+		// Down would mend a difference, so the mirrors that lead back are held to account first.
+		expect.Same(t, "the lapses", 0, testdb.Value[int](t, db, "SELECT COUNT(*) FROM "+m.own("lapses")))
+		for _, table := range []string{"accounts", "orders", "items"} {
+			expect.Same(t, "the rows that differ in the old "+table, nil, enginetest.Rows(t, db, fmt.Sprintf(
+				"(SELECT * FROM %[1]s EXCEPT SELECT * FROM %[2]s) UNION (SELECT * FROM %[2]s EXCEPT SELECT * FROM %[1]s)",
+				table, m.shadow(t, db, table))))
+		}
+		undo("beyond the swap")
+
 		m.Up(t, db, "")
+		expect.Eventually(t, "a Snowflake", func() bool { return testdb.Value[bool](t, db, "SELECT MAX(id) > 1 << 53 FROM orders") })
+		expect.NoError(t, m.renumber(t, db))
+		writers.renumbered = enginetest.Rows(t, db, "SELECT old_id, new_id FROM "+m.mapTable()+" WHERE table_name = 'orders'")
 		writers.verify(t)
+		wantOnlyWidened(t, before, enginetest.Definitions(t, db))
+		if highest := testdb.Value[int64](t, db, "SELECT MAX(id) FROM audit"); highest > 1<<31 {
+			t.Errorf("the audit has the key %d", highest)
+		}
 	})
+}
+
+// cancelAfterFirstBatch counts only a batch that is not its table's last.
+func (m migration) cancelAfterFirstBatch(t *testing.T, db *testdb.DB, pause time.Duration) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	options := migrations.RunOptions{Pause: pause, Progress: func(p migrations.Progress) {
+		if p.Phase == migrations.Copy && p.Done > 0 {
+			cancel()
+		}
+	}}
+	if err := migrations.Up(ctx, db.DB, m.Dir, options); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v from a cancelled run", err)
+	}
+	expect.Eventually(t, "the copy to stop", func() bool { return !m.Status(t, db).Running })
 }
 
 const twoTables = `

@@ -13,7 +13,7 @@ import (
 
 const (
 	useBlocking = "use " + option.Blocking
-	widenByHand = "change its key columns to BIGINT yourself, and plan again"
+	widenByHand = "SET system_versioning_alter_history = KEEP, change its key columns to BIGINT yourself, and plan again"
 )
 
 // refusals returns every reason for which the decided plan cannot be made.
@@ -96,7 +96,8 @@ var proxyEngines = []string{"SPIDER", "FEDERATED", "CONNECT", "MRG_MYISAM", "BLA
 func checkStorage(t *table, problems *refusal.Problems) {
 	if slices.Contains(proxyEngines, strings.ToUpper(t.storageEngine)) {
 		problems.Add(t.String(), "uses the "+t.storageEngine+" engine, which keeps its rows elsewhere",
-			"migrate the tables that hold them, each on its own server, and then define this one again with BIGINT keys")
+			"leave it out with "+option.Exclude+", migrate the tables that hold them, each on its own server, and then "+
+				"define this one again with BIGINT keys")
 	}
 }
 
@@ -124,9 +125,12 @@ func checkTimeZones(t *table, problems *refusal.Problems) {
 		readsTimestamp := slices.ContainsFunc(t.columns, func(source column) bool {
 			return source.dataType == "timestamp" && mentions(c.expression, source.name)
 		})
-		if (c.stored || indexed) && readsTimestamp {
-			problems.Add(t.columnName(c.name), "is generated from a TIMESTAMP, and so depends on its writer's time zone",
-				"make it a plain column first")
+		const cause = "is generated from a TIMESTAMP, and so depends on its writer's time zone"
+		switch {
+		case readsTimestamp && c.stored:
+			problems.Add(t.columnName(c.name), cause, "make it a plain column first")
+		case readsTimestamp && indexed: // no ALTER makes a virtual column plain
+			problems.Add(t.columnName(c.name), cause, "drop its indexes for the migration")
 		}
 	}
 }

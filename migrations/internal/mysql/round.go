@@ -81,8 +81,14 @@ func (r *round) Checkpoint() (columns []string) {
 	return columns
 }
 
-// TriggerCount is how many triggers of the migration's own exist just before the swap.
-func (r *round) TriggerCount() int { return len(mirroredEvents)*len(r.Shadows) + len(r.StandIns) }
+// TriggerCount is how many triggers of the migration's own exist once the copy is done.
+func (r *round) TriggerCount() int {
+	mirrors := len(mirroredEvents) * len(r.Shadows)
+	if r.Reversible() {
+		mirrors *= 2
+	}
+	return mirrors + len(r.StandIns)
+}
 
 // mirroredEvents is in the order of creation: no row may reach a shadow before its deletion would.
 var mirroredEvents = []string{"DELETE", "UPDATE", "INSERT"}
@@ -99,12 +105,32 @@ func (r *round) mirrors(s *shadow) []newTrigger {
 	for _, event := range mirroredEvents {
 		mirror := newTrigger{table: s.Name, trigger: trigger{
 			name: r.own(strings.ToLower(event), s.Number), timing: "AFTER", event: event,
-			body: r.Render("mirror "+event, s), session: ownSession,
+			body: r.Render("mirror "+event, mirrored{s, r.Reversible(), false}), session: ownSession,
 		}}
 		if i := slices.IndexFunc(s.table.triggers, mirror.firesWith); i >= 0 {
 			mirror.precedes = s.table.triggers[i].name
 		}
 		mirrors = append(mirrors, mirror)
+	}
+	return mirrors
+}
+
+// mirrored is a mirror trigger's table, as the templates need it. Back means the mirror from the wide table to the old.
+type mirrored struct {
+	*shadow
+	Reversible, Back bool
+}
+
+// backMirrors are those on the shadow of a reversible plan. They are made before its stand-ins, and so come first too.
+func (r *round) backMirrors(s *shadow) (mirrors []newTrigger) {
+	if !r.Reversible() {
+		return nil
+	}
+	for _, event := range mirroredEvents {
+		mirrors = append(mirrors, newTrigger{table: s.Shadow, trigger: trigger{
+			name: r.own("back_"+strings.ToLower(event), s.Number), timing: "AFTER", event: event,
+			body: r.Render("mirror "+event, mirrored{s, true, true}), session: ownSession,
+		}})
 	}
 	return mirrors
 }

@@ -75,7 +75,7 @@ func (c *database) passOverServersKeys(selection *keygraph.Selection) error {
 	problem := func(t *table) refusal.Problem {
 		return refusal.Problem{
 			Object: t.String(), Cause: "has no counter but my_row_id, the invisible key that the server gave it",
-			Remedy: "give it a primary key of your own first",
+			Remedy: "give it a key of your own first: ALTER TABLE " + t.quoted() + " DROP my_row_id, ADD PRIMARY KEY (...)",
 		}
 	}
 	var problems refusal.Problems

@@ -194,31 +194,6 @@ func TestAForeignKeyThatCouldNotBeAddedAgainIsNeverDropped(t *testing.T) {
 	})
 }
 
-func TestTheServersInvisibleKeyIsNotMigrated(t *testing.T) {
-	t.Parallel()
-	db := load(t, testdb.New(t, testserver.MySQL), 0, "DO 0").Admin()
-	hosted := db.Session(t, "sql_generate_invisible_primary_key=ON")
-	db.Script(t, `CREATE TABLE owners (id INT AUTO_INCREMENT PRIMARY KEY);
-		CREATE TABLE older (owner_id INT NOT NULL UNIQUE, FOREIGN KEY (owner_id) REFERENCES owners (id));
-		SET sql_generate_invisible_primary_key = ON;
-		CREATE TABLE accounts (id INT NOT NULL UNIQUE, name VARCHAR(20));
-		CREATE TABLE logins (owner_id INT, FOREIGN KEY (owner_id) REFERENCES owners (id));
-		INSERT INTO accounts VALUES (1, 'a'); INSERT INTO owners VALUES (1);
-		INSERT INTO older VALUES (1); INSERT INTO logins VALUES (1), (1)`)
-	const reason = "accounts has no counter but my_row_id"
-	_, err := migrations.NewPlan(t.Context(), hosted.DB, migrations.PlanOptions{Tables: []string{"accounts"}})
-	enginetest.Refused(t, err, reason)
-
-	_, err = migrations.NewPlan(t.Context(), hosted.DB, allOnline)
-	enginetest.Refused(t, err, "older has a unique key in place of a primary key, so sql_generate_invisible_primary_key")
-	db.Must(t, "ALTER TABLE older ADD PRIMARY KEY (owner_id)")
-
-	before, m := enginetest.Definitions(t, db), write(t, hosted, allOnline)
-	expect.Error(t, fmt.Errorf("%q", m.Notes), reason)
-	m.Up(t, hosted, "")
-	wantOnlyWidened(t, before, enginetest.Definitions(t, db))
-}
-
 func TestKeysKeepTheirSignedness(t *testing.T) {
 	t.Parallel()
 	each(t, `
@@ -258,19 +233,6 @@ func TestTableNamesInAnyCase(t *testing.T) {
 		wantOnlyWidened(t, before, enginetest.Definitions(t, db))
 		db.Must(t, "INSERT INTO OrderLines VALUES (?)", insertSnowflake(t, db, "INSERT INTO Größe () VALUES ()"))
 	})
-}
-
-func TestNoSwitchWhereTheGeneratorWouldRepeat(t *testing.T) {
-	t.Parallel()
-	db, server := testdb.Private(t, testserver.MySQL, testserver.Options{})
-	db.SetMaxIdleConns(0)
-	load(t, db, 0, twoTables)
-	m := write(t, db, allOnline)
-	expect.NoError(t, server.Restart(t.Context(), "innodb-autoinc-lock-mode=0"))
-	enginetest.Refused(t, m.Try(t, db, ""), "innodb_autoinc_lock_mode")
-	_, err := migrations.NewPlan(t.Context(), db.DB, allOnline)
-	enginetest.Refused(t, err, "innodb_autoinc_lock_mode is 0")
-	write(t, db, migrations.PlanOptions{All: true, WidenOnly: true}).Up(t, db, "")
 }
 
 // Versions apply cascades differently. With one writer, a difference shows at the statement that made it.

@@ -29,6 +29,8 @@ type shadow struct {
 	Late             []lateIndex
 	LooseKeys        []string
 	Tighten, Restore rekeying
+	OldKeys          *oldKeys // nil if it has no foreign key
+	CounterLimit     uint64   // see [scope.counterLimit]
 	Referrers        []referrer
 	Histograms       []string
 }
@@ -38,7 +40,10 @@ func (b *builder) newShadow(t *table, number int) *shadow {
 	s := &shadow{
 		table: t, Number: number, Name: t.name, Original: quote(t.name),
 		Shadow: b.own("new", number) + "_" + slug(t.name), Old: b.own("old", number) + "_" + slug(t.name),
-		Index: walked.name, CursorLength: len(cursor), Late: b.lateIndexes(t),
+		Index: walked.name, CursorLength: len(cursor), Late: b.lateIndexes(t), CounterLimit: b.counterLimit(t),
+	}
+	if b.Reversible() { // it is the new table before the swap, and the old one after
+		s.Shadow = b.own("alt", number) + "_" + slug(t.name)
 	}
 	for _, c := range t.columns {
 		if c.expression == "" {
@@ -63,9 +68,11 @@ func (t *table) histogramStatements(quotedTable string) []string {
 }
 
 // widenClauses returns the ALTER TABLE clauses that widen a table's columns.
-func (b *builder) widenClauses(t *table) []string {
+func (b *builder) widenClauses(t *table) []string { return b.modifyClauses(t, column.widenedType) }
+
+func (b *builder) modifyClauses(t *table, typeOf func(column) string) []string {
 	return mapped(b.widened[t], func(name string) string {
-		return strings.TrimSpace("MODIFY " + quote(name) + " " + t.column(name).widenedType() + " " + t.definition.attributes[name])
+		return strings.TrimSpace("MODIFY " + quote(name) + " " + typeOf(t.column(name)) + " " + t.definition.attributes[name])
 	})
 }
 

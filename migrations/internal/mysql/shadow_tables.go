@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowkey-go/snowkey/internal/option"
 	"github.com/snowkey-go/snowkey/internal/refusal"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
@@ -47,6 +48,9 @@ func (s shadowTables) widening(b *builder, _ int) widening {
 		rounds, w.swaps = append(rounds, r), append(w.swaps, r.Swap)
 	}
 	w.undoCheck = undoCheck{MaxDone: rounds[0].Expand}
+	if s.Reversible() {
+		w.release = rounds[0].release
+	}
 	w.steps = func() (steps []plan.Step) {
 		for _, r := range rounds {
 			steps = append(steps, r.steps()...)
@@ -64,6 +68,11 @@ func (s shadowTables) Refusals() refusal.Problems {
 	}
 	for _, t := range s.rebuilt() {
 		s.checkShadow(t, &problems)
+		if checks := s.namedChecks(t); s.Reversible() && len(checks) > 0 {
+			problems.Add("check "+display(checks[0].name)+" of "+t.String(),
+				"can get its name back only by a second copy, which must wait until the old table is gone",
+				"leave out "+option.Reversible+", or "+useBlocking)
+		}
 		problems = append(problems, triggerRefusals(t.triggers)...)
 	}
 	return problems
@@ -122,7 +131,7 @@ func triggerRefusals(triggers []trigger) (problems refusal.Problems) {
 			problems.Add(object, "was made under another collation of the database, which a new trigger cannot have",
 				"create it again, or "+useBlocking)
 		case tr.body == "" || plan.CheckParsable(forGoose(tr.body, tr.session.sqlMode)) != nil:
-			problems.Add(object, "has a body that a goose file cannot hold", "simplify it, or "+useBlocking)
+			problems.Add(object, "has a body that a goose file cannot hold", "take the line breaks out of the names in it, or "+useBlocking)
 		}
 	}
 	return problems

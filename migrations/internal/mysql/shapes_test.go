@@ -3,11 +3,11 @@ package mysql_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/expect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
-	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
 	"github.com/snowkey-go/snowkey/migrations/internal/enginetest"
 )
@@ -26,7 +26,7 @@ func TestOnePlanMovesWhatCanBeOnlineAndBlocksTheRest(t *testing.T) {
 	each(t, mixedShapes, func(t *testing.T, db *testdb.DB) {
 		model := load(t, testdb.New(t, db.Target), 1, mixedShapes)
 		if enforcesGTIDs(t, db) {
-			t.Skip("TestAKeyOutsideInnoDBIsOnlyWidenedUnderGTIDs covers this server")
+			t.Skip("TestWithAServerOfItsOwn covers this server")
 		}
 		before, m := enginetest.Contents(t, db), write(t, db, migrations.PlanOptions{All: true})
 		var parts []string
@@ -59,10 +59,8 @@ func enforcesGTIDs(t *testing.T, db *testdb.DB) bool {
 	return db.Engine == dialect.MySQL && testdb.Value[bool](t, db, "SELECT @@log_bin AND @@enforce_gtid_consistency = 'ON'")
 }
 
-func TestAKeyOutsideInnoDBIsOnlyWidenedUnderGTIDs(t *testing.T) {
-	t.Parallel()
-	db, _ := testdb.Private(t, testserver.MySQL, withBinaryLog)
-	db = load(t, db.Admin(), 0, mixedShapes)
+func testAKeyOutsideInnoDBIsOnlyWidenedUnderGTIDs(t *testing.T, db *testdb.DB) {
+	load(t, db, 0, mixedShapes)
 	db.Must(t, "SET GLOBAL enforce_gtid_consistency = ON")
 	_, err := migrations.NewPlan(t.Context(), db.DB, migrations.PlanOptions{All: true})
 	enginetest.Refused(t, err, "journal uses the MyISAM engine, so enforce_gtid_consistency", "ENGINE = InnoDB")
@@ -100,5 +98,34 @@ func TestThePlanNamesARowWhoseKeyIsZero(t *testing.T) {
 		expect.Same(t, "the keys with no such row", nil, write(t, db, allOnline).Hazard(migrations.HazardZeroKeys))
 		db.Script(t, "SET sql_mode = NO_AUTO_VALUE_ON_ZERO; INSERT INTO parents (id) VALUES (0)")
 		expect.Same(t, "the keys", []string{"parents.id"}, write(t, db, allOnline).Hazard(migrations.HazardZeroKeys))
+	})
+}
+
+// The bounds of a batch pass through user variables, and its checkpoint through text.
+func TestTheCopyResumesOnAKeyOfEveryType(t *testing.T) {
+	t.Parallel()
+	const script = `SET sql_mode = ALLOW_INVALID_DATES;
+		CREATE TABLE mixed (big BIGINT UNSIGNED, exact DECIMAL(40, 20), word VARCHAR(4) CHARACTER SET utf16 COLLATE utf16_bin,
+			folded CHAR CHARACTER SET latin1, raw VARBINARY(2), day DATE, at TIMESTAMP(3) DEFAULT '2020-01-01', span TIME,
+			id INT AUTO_INCREMENT, PRIMARY KEY (big, exact, word, folded, raw, day, at, span, id), KEY (id));
+		INSERT INTO mixed (big, exact, word, folded, raw, day, at, span)
+		WITH RECURSIVE d (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM d WHERE i < 767)
+		SELECT 18446744073709551614 + (i & 1), 1 + (i >> 1 & 1) * 0.00000000000000000001, IF(i & 4, 'Z', 'a'),
+			IF(i & 8, 'Z', 'ä'), IF(i & 16, 0xFF, 0xFF00), IF(i & 32, '0000-00-00', '2023-02-31'),
+			IF(i & 64, '2020-01-01 00:00:00.001', '2020-01-01'), IF(i & 128, '100:00:00', '-9:00:00') FROM d`
+	each(t, script, func(t *testing.T, db *testdb.DB) {
+		options := allOnline
+		options.WidenOnly = true
+		rows, m := enginetest.Contents(t, db), write(t, db, options)
+		m.cancelAfterFirstBatch(t, db, time.Hour)
+		shadow := m.shadow(t, db, "mixed")
+		expect.Same(t, "the rows of the first batch", 501, testdb.Value[int](t, db, "SELECT COUNT(*) FROM "+shadow))
+		// If the copy began any earlier than its checkpoint, it would fill this hole.
+		db.Must(t, "DELETE FROM "+shadow)
+		expect.NoError(t, <-m.Start(t, db, migrations.RunOptions{To: migrations.Copy, Pause: -1}))
+		expect.Same(t, "the rows after the checkpoint", 267, testdb.Value[int](t, db, "SELECT COUNT(*) FROM "+shadow))
+		expect.Same(t, "the rows repaired", "501", lastResult(t, db, "CALL "+m.own("repair")+"()"))
+		m.Up(t, db, "")
+		expect.Same(t, "the rows", rows, enginetest.Contents(t, db))
 	})
 }

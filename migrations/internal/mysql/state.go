@@ -57,13 +57,23 @@ func correctSteps(ctx context.Context, conn *sql.Conn, m plan.Manifest, recorded
 	case recorded == next: // a Down steps back before it changes anything, and goose forgets the step afterwards
 		s.Steps, s.Undoing = next, true
 	case m.Phases[s.Steps] == plan.Swap:
-		var swapped int
-		err = conn.QueryRowContext(ctx, `SELECT COUNT(*) FROM information_schema.tables
-			WHERE table_schema = DATABASE() AND table_name = '`+own(m.ID, witnessTable, next)+`'`).Scan(&swapped)
-		s.Steps += swapped
+		var swapped bool
+		if swapped, err = hasWitness(ctx, conn, m.ID, next); swapped {
+			s.Steps = next
+		}
+	case m.Phases[s.Steps] == plan.Validate && m.Reversible(s.Steps): // the RENAME may have been undone
+		var swapped bool
+		swapped, err = hasWitness(ctx, conn, m.ID, s.Steps)
+		s.Undoing = !swapped
 	case m.Phases[s.Steps] == plan.Switch: // some keys may have their triggers already
 		err = conn.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.triggers
 			WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_[a-z]+_`+m.ID+`_'`).Scan(&s.LeftSnowflakes)
 	}
 	return err
+}
+
+func hasWitness(ctx context.Context, conn *sql.Conn, id string, swap int) (found bool, err error) {
+	err = conn.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.tables
+		WHERE table_schema = DATABASE() AND table_name = '`+own(id, witnessTable, swap)+`'`).Scan(&found)
+	return found, err
 }

@@ -22,9 +22,12 @@ func (b *builder) checkStep() plan.Step {
 	s.add("Where the migration stands, and how hard it may press. It stays as a record.", b.Render("control table", nil))
 	s.provideHelpers()
 	s.define("Hashes a table's definition, whose text depends on this procedure's sql_mode.", "fingerprint",
-		"wanted "+nameParameter+", OUT outline_hash BIGINT, OUT detail_hash BIGINT", b.Render("fingerprint", nil))
+		"wanted "+nameParameter+", OUT outline_hash BIGINT, OUT detail_hash BIGINT, OUT bare_hash BIGINT", b.Render("fingerprint", nil))
 	s.share("", "expect_table", "wanted "+nameParameter, "planned BIGINT")
-	s.defineAsPlanned(b.changed(), b.rebuilt(), true)
+	s.defineAsPlanned(asPlanned, b.changed(), b.rebuilt(), true)
+	if b.Reversible() {
+		s.provideReversal()
+	}
 
 	data := struct {
 		Counts   []string
@@ -52,9 +55,11 @@ func (b *builder) checkStep() plan.Step {
 	}
 }
 
+const asPlanned = "as_planned"
+
 // defineAsPlanned defines the procedure that refuses a changed schema. A table that has been swapped already
 // can be held only to its outline. Nothing but the tables may point at the rebuilt ones or a widened column.
-func (s *script) defineAsPlanned(tables, rebuilt []*table, inDetail bool) {
+func (s *script) defineAsPlanned(name string, tables, rebuilt []*table, inDetail bool) {
 	type expectation struct {
 		Name string
 		Hash uint64
@@ -74,11 +79,11 @@ func (s *script) defineAsPlanned(tables, rebuilt []*table, inDetail bool) {
 			data.Parents = append(data.Parents, literal(t.name))
 			continue
 		}
-		for _, name := range s.widened[t] {
-			data.ParentColumns = append(data.ParentColumns, "("+literal(t.name)+", "+literal(name)+")")
+		for _, column := range s.widened[t] {
+			data.ParentColumns = append(data.ParentColumns, "("+literal(t.name)+", "+literal(column)+")")
 		}
 	}
-	s.define("Refuses a schema that has changed.", "as_planned", "", s.Render("as planned", data))
+	s.define("Refuses a schema that has changed.", name, "before_swap BOOL", s.Render("as planned", data))
 }
 
 // probe tries, on a table of its own, each privilege that would otherwise be missed half-way: the account's, and

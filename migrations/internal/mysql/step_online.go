@@ -20,9 +20,11 @@ func (r *round) steps() []plan.Step {
 
 func (r *round) expandStep() plan.Step {
 	s := r.enter(r.Expand)
-	s.share("", "step_back", "step INT")
+	if !r.Reversible() { // whose check has made it
+		s.share("", "step_back", "step INT")
+	}
 	if !r.first {
-		s.defineAsPlanned(r.tables, r.tables, false)
+		s.defineAsPlanned(asPlanned, r.tables, r.tables, false)
 	}
 	if r.HasLateIndexes() {
 		s.share("Decides whether the shadows get their plain indexes after their rows, which is quicker.",
@@ -46,6 +48,7 @@ func (r *round) copyStep() plan.Step {
 	var triggers []newTrigger
 	for _, shadow := range r.Shadows {
 		triggers = append(triggers, r.mirrors(shadow)...)
+		triggers = append(triggers, r.backMirrors(shadow)...)
 	}
 	for _, in := range r.StandIns {
 		triggers = append(triggers, r.standInTrigger(in, r.shadowOf(in.table)))
@@ -63,6 +66,9 @@ func (r *round) copyStep() plan.Step {
 	s.define("Not called here. It rewrites every row that differs, should verify find one.", "repair", "",
 		r.Render("repair", r))
 	s.run("Give the shadows their exact foreign keys, and statistics.", "seal", r)
+	if r.Reversible() {
+		r.createBackMirrors(s)
+	}
 	for _, in := range r.StandIns {
 		shadow := r.shadowOf(in.table)
 		s.changeTriggers(shadow, mapped(r.lockedWith(in.table), r.shadowOf), func() {
@@ -73,7 +79,7 @@ func (r *round) copyStep() plan.Step {
 	s.finish(r.Copy)
 	return plan.Step{
 		Phase: plan.Copy, Summary: "Mirror writes to each shadow with triggers, and copy its rows, parents first.",
-		Locks: briefLock + "; the rows of one batch at a time", Up: s.statements, Down: r.stepBack(r.Copy),
+		Locks: briefLock + "; the rows of one batch at a time", Up: s.statements, Down: r.undoCopy(),
 	}
 }
 
@@ -111,36 +117,63 @@ func (r *round) copyGroup(s *script, g shadowGroup) {
 
 func (r *round) verifyStep() plan.Step {
 	s := r.enter(r.Verify)
-	s.run("After the swap, a snapshot from before the end of the copy would miss rows. Wait until none is left.",
-		"outwait_snapshots", r)
+	s.share("After the swap, a snapshot from before the end of the copy would miss rows. Wait until none is left.",
+		"outwait_snapshots", "of_step INT")
+	s.call("", "outwait_snapshots", fmt.Sprint(r.Verify))
 	s.define("", "unchanged", "", r.Render("unchanged", r))
+	locks := "none"
+	if r.Reversible() && len(r.StandIns) > 0 {
+		s.run("The user's triggers must leave the old tables, where they would fire for each mirrored write.", "intact", r)
+		s.retireTriggers(r.retiredStandIns())
+		locks = "each table that has triggers for an instant, after a wait of up to the lock timeout"
+	}
 	s.run("", "verify", r)
 	return plan.Step{
 		Phase: plan.Verify, Summary: "Compare every row with its copy in both directions, and look for orphans.",
-		Locks: "none", Up: s.statements, Down: r.stepBack(r.Verify),
+		Locks: locks, Up: s.statements, Down: r.stepBack(r.Verify),
 	}
 }
 
 func (r *round) swapStep() plan.Step {
 	s := r.enter(r.Swap)
-	s.share("", "carry_counter", "original "+nameParameter, "shadow "+nameParameter)
+	s.share("", "carry_counter", "original "+nameParameter, "shadow "+nameParameter, "highest BIGINT UNSIGNED")
+	down := r.oneWay(swapIsOneWay)
+	if r.Reversible() {
+		r.defineOldKeys(s)
+		down = r.swapBack()
+	}
 	s.run("It verifies again, unless this session has just done so.", "swap", r)
 	return plan.Step{
 		Phase: plan.Swap, Summary: "Exchange all the tables for their shadows in one RENAME.",
-		Locks: "all the tables for an instant, after a wait of up to the lock timeout for each", Up: s.statements,
-		Down: r.oneWay(swapIsOneWay),
+		Locks: "all the tables for an instant, after a wait of up to the lock timeout for each", Up: s.statements, Down: down,
 	}
 }
 
+const releaseSummary = "Drop the old tables, and give foreign keys and triggers their own names again."
+
 func (r *round) validateStep() plan.Step {
-	s := r.enterOneWay(r.Validate)
-	s.run("", "release", r)
-	s.restoreTriggers(r.StandIns)
-	s.finishOneWay(r.Validate, r.own("gate"), r.own(witnessTable, r.Swap), r.own(statementsTable), r.own(progressTable))
-	return plan.Step{
-		Phase: plan.Validate, Summary: "Drop the old tables, and give foreign keys and triggers their own names again.",
-		Locks: briefLock, Up: s.statements, Down: r.oneWay(swapIsOneWay),
+	if r.Reversible() {
+		return r.keepStep()
 	}
+	s := r.enterOneWay(r.Validate)
+	s.finishOneWay(r.Validate, r.release(s, r.Validate)...)
+	return plan.Step{
+		Phase: plan.Validate, Summary: releaseSummary, Locks: briefLock, Up: s.statements, Down: r.oneWay(swapIsOneWay),
+	}
+}
+
+// release drops the old tables at a step, and returns the work tables that can go once that is recorded.
+func (r *round) release(s *script, step int) []string {
+	s.run("", "release", struct {
+		*round
+		Release int
+	}{r, step})
+	s.restoreTriggers(r.StandIns)
+	tables := []string{r.own("gate"), r.own(witnessTable, r.Swap), r.own(statementsTable)}
+	if r.Reversible() {
+		tables = append(tables, r.own("lapses"))
+	}
+	return append(tables, r.own(progressTable))
 }
 
 // stepBack is the Down of a step whose work may as well stay until the shadows go.

@@ -24,6 +24,9 @@ type widening struct {
 	counts    []string          // an expression for the rows of each brief lock, which the check holds against briefRows
 	checks    []func(s *script) // its further statements
 	undoCheck undoCheck
+	// release, in a reversible plan, drops the old storage at a step, and returns the tables to drop after it. Only the
+	// first part can have one.
+	release func(s *script, step int) []string
 }
 
 // then returns the widening that does one, and then another.

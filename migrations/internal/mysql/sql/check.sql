@@ -50,16 +50,18 @@ FROM (
 
 {{define "fingerprint"}}
 BEGIN
-    SELECT {{template "fingerprint columns"}}
-    INTO outline_hash, detail_hash
+    -- The third is the detail without the triggers.
+    SELECT {{template "fingerprint columns"}},
+        BIT_XOR(CAST(CONV(LEFT(SHA2(part.detail, 256), 15), 16, 10) AS UNSIGNED) * (LEFT(part.outline, 8) <> 'trigger '))
+    INTO outline_hash, detail_hash, bare_hash
     {{template "fingerprint source" "wanted"}};
 END
 {{end}}
 
 {{define "expect_table"}}
 BEGIN
-    DECLARE outline, detail BIGINT;
-    CALL {{own}}fingerprint(wanted, outline, detail);
+    DECLARE outline, detail, bare BIGINT;
+    CALL {{own}}fingerprint(wanted, outline, detail, bare);
     IF planned NOT IN (outline, detail) THEN
         CALL {{own}}refuse(wanted, 'has changed since the plan was made; undo the change, or run down and plan again');
     END IF;
@@ -70,9 +72,11 @@ END
 {{define "as planned"}}
 BEGIN
     DECLARE strangers BIGINT;
+    IF before_swap THEN
     {{- range .Tables}}
-    CALL {{own}}expect_table({{literal .Name}}, {{.Hash}});
+        CALL {{own}}expect_table({{literal .Name}}, {{.Hash}});
     {{- end}}
+    END IF;
     {{- if or .Parents .ParentColumns}}
     SELECT COUNT(*) INTO strangers FROM information_schema.key_column_usage
     WHERE referenced_table_schema = DATABASE() AND (
@@ -106,7 +110,7 @@ BEGIN
         {{template "refuse"}} 'these files were planned on a MySQL before 9.6, and this one cascades otherwise; plan again';
     END IF;
     {{- end}}
-    CALL {{own}}as_planned();
+    CALL {{own}}as_planned(TRUE);
     {{- range .Counts}}
     SELECT {{.}} INTO found;
     IF found > {{$.MaxRows}} THEN
@@ -201,7 +205,7 @@ BEGIN
     END IF;
     {{- end}}
     SET SESSION foreign_key_checks = 0, lock_wait_timeout = 1, group_concat_max_len = 1048576;
-    {{template "drop work tables"}};
+    {{template "drop tables" "(?!control$|version$)"}};
     SET SESSION foreign_key_checks = 1;
 END
 {{end}}

@@ -20,6 +20,8 @@ CREATE TABLE IF NOT EXISTS {{own}}control (
     -- may be left holding those, as 'table.column,table.column'.
     renumber       BOOL         NOT NULL DEFAULT FALSE,
     spared_columns VARCHAR(4000) NOT NULL DEFAULT '',
+    -- Whether the old storage of a reversible plan has begun to go.
+    finishing      BOOL         NOT NULL DEFAULT FALSE,
     -- Where each key's counter stood at the switch, and above what its values count as Snowflakes.
     counters       MEDIUMTEXT,
     -- Batches wait until held_until. snowkey migrate up sets it while a replica's heartbeat is old. Times are UTC.
@@ -165,7 +167,10 @@ END
     END
 {{- end}}
 
-{{define "run text"}}PREPARE snowkey_statement FROM @snowkey_sql;
+{{/* A shared procedure may have been created under any settings. The server puts these back when it returns. */}}
+{{define "run text"}}SET SESSION character_set_client = utf8mb4, collation_connection = {{collation}},
+        sql_mode = {{mode}};
+    PREPARE snowkey_statement FROM @snowkey_sql;
     EXECUTE snowkey_statement;
     DEALLOCATE PREPARE snowkey_statement
 {{- end}}
@@ -203,4 +208,14 @@ SELECT COALESCE(CONCAT('DROP TABLE ', GROUP_CONCAT(table_name ORDER BY table_nam
     INTO @snowkey_sql {{template "count tables"}} REGEXP '^{{own}}({{.}})';
     {{template "run text"}}
 {{- end}}
-{{define "drop work tables"}}{{template "drop tables" "new[0-9]|gate|open_gate|statements|progress|probe|holders|snowflakes"}}{{end}}
+
+{{/* In a handler, keeps the error's text. Warnings come before it, and MariaDB's notes on where it arose come after. */}}
+{{define "keep the error"}}GET DIAGNOSTICS snowkey_place = NUMBER;
+            GET DIAGNOSTICS CONDITION snowkey_place @snowkey_refusal = MESSAGE_TEXT, snowkey_code = MYSQL_ERRNO
+            {{- if mariadb}};
+            WHILE snowkey_code = 4094 AND snowkey_place > 1 DO
+                SET snowkey_place = snowkey_place - 1;
+                GET DIAGNOSTICS CONDITION snowkey_place @snowkey_refusal = MESSAGE_TEXT, snowkey_code = MYSQL_ERRNO;
+            END WHILE
+            {{- end}}
+{{- end}}

@@ -14,7 +14,7 @@ step: BEGIN
     IF snowkey_found THEN
         {{template "refuse"}} 'down was interrupted; finish it first';
     END IF;
-    CALL {{own}}as_planned();
+    CALL {{own}}as_planned(TRUE);
     {{- if .HasLateIndexes}}
     CALL {{own}}may_index_late(snowkey_late);
     {{- end}}
@@ -22,7 +22,7 @@ step: BEGIN
     -- Nothing writes to the shadows yet, so each attempt starts afresh.
     {{template "retry"}}
         SET SESSION foreign_key_checks = 0;
-        {{template "drop work tables"}};
+        {{template "drop shadows"}};
         -- Batches are cut by the first cursor_length columns of walked_index. The keys are those of the last row copied.
         CREATE TABLE {{own}}progress (
             number        INT  NOT NULL PRIMARY KEY,
@@ -33,6 +33,7 @@ step: BEGIN
             cyclic        BOOL NOT NULL,
             hashable      BOOL NOT NULL,
             fingerprint   BIGINT,
+            bare_hash     BIGINT,
             copied        BOOL NOT NULL DEFAULT FALSE
             {{- range .Checkpoint}},
             {{.}}          BLOB
@@ -50,8 +51,12 @@ step: BEGIN
         -- user's triggers fires. The swap exchanges this table for the next, in which they all do.
         {{template "gate table" "gate"}};
         CREATE TABLE {{own}}open_gate LIKE {{own}}gate;
-        INSERT INTO {{own}}gate (number, active) VALUES (0, FALSE){{range .StandIns}}, ({{.Number}}, FALSE){{end}};
-        INSERT INTO {{own}}open_gate (number, active) SELECT g.number, TRUE FROM {{own}}gate AS g;
+        {{- if .Reversible}}
+        -- Row -1 is active while the wide tables are live. The rows above {{len .StandIns}} are for stand-ins on the old ones.
+        CREATE TABLE {{own}}lapses (writer BIGINT UNSIGNED NOT NULL PRIMARY KEY) ENGINE = InnoDB;
+        {{- end}}
+        INSERT INTO {{own}}gate (number, active) VALUES {{each "($, FALSE)" ", " .GateRows}};
+        INSERT INTO {{own}}open_gate (number, active) SELECT g.number, g.number <= {{len .StandIns}} FROM {{own}}gate AS g;
         CALL {{own}}make_shadows();
         {{- range .Shadows}}
 {{""}}
@@ -78,13 +83,15 @@ step: BEGIN
 END
 {{end}}
 
+{{define "drop shadows"}}{{template "drop tables" "new[0-9]|alt[0-9]|gate|open_gate|statements|lapses|progress"}}{{end}}
+
 {{define "make_shadows"}}
 BEGIN
-    DECLARE outline, detail BIGINT;
+    DECLARE outline, detail, bare BIGINT;
     {{template "table variables"}};
     {{template "each table"}}
-        CALL {{own}}fingerprint(this_name, outline, detail);
-        UPDATE {{own}}progress AS p SET p.fingerprint = detail WHERE p.number = this;
+        CALL {{own}}fingerprint(this_name, outline, detail, bare);
+        UPDATE {{own}}progress AS p SET p.fingerprint = detail, p.bare_hash = bare WHERE p.number = this;
         CALL {{own}}execute(CONCAT('CREATE TABLE ', this_shadow, ' LIKE ', {{quoted "this_name"}}));
         CALL {{own}}describe(this);
     {{template "next table"}};
@@ -124,13 +131,13 @@ BEGIN
         IF found THEN
             UPDATE {{own}}gate SET active = FALSE WHERE number = 0;
         END IF;
-        CALL {{own}}drop_keys('new');
+        CALL {{own}}drop_keys('(new|alt)');
         {{- range .ChildrenFirst}}
         DROP TRIGGER IF EXISTS {{own}}insert{{.Number}};
         DROP TRIGGER IF EXISTS {{own}}update{{.Number}};
         DROP TRIGGER IF EXISTS {{own}}delete{{.Number}};
         {{- end}}
-        {{template "drop work tables"}};
+        {{template "drop shadows"}};
     {{template "until done"}};
 END
 {{end}}

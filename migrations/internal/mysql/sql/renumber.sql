@@ -329,20 +329,12 @@ END
 {{/* It keeps a failure for "conclude" to report, so that the user's triggers are put back first. */}}
 {{define "renumber"}}
 BEGIN
-    DECLARE place, code INT;
+    DECLARE snowkey_place, snowkey_code INT;
     {{template "holder variables"}};
     {{template "require the same connection"}};
     BEGIN
         DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
-            -- Warnings come before the error, and MariaDB's notes on where it arose come after.
-            GET DIAGNOSTICS place = NUMBER;
-            GET DIAGNOSTICS CONDITION place @snowkey_refusal = MESSAGE_TEXT, code = MYSQL_ERRNO;
-            {{- if mariadb}}
-            WHILE code = 4094 AND place > 1 DO
-                SET place = place - 1;
-                GET DIAGNOSTICS CONDITION place @snowkey_refusal = MESSAGE_TEXT, code = MYSQL_ERRNO;
-            END WHILE;
-            {{- end}}
+            {{template "keep the error"}};
             ROLLBACK;
         END;
         -- START TRANSACTION would unlock the tables. Without the checks, nothing cascades and a cycle has no order.

@@ -13,7 +13,7 @@ step: BEGIN
     -- Some session's statement has a character that the views cannot show, so look again.
     DECLARE CONTINUE HANDLER FOR 3854 SET holder = 0;
     {{- end}}
-    CALL {{own}}enter({{.Verify}}, @@sql_mode);
+    CALL {{own}}enter(of_step, @@sql_mode);
     SET began = NOW(6);
     LOOP
         SELECT COALESCE(newest, MAX(t.trx_started)), MIN(p.id) INTO newest, holder
@@ -53,18 +53,35 @@ END
 
 {{define "unchanged"}}
 BEGIN
-    DECLARE found, outline, detail BIGINT;
+    DECLARE found, outline, detail, bare BIGINT;
+    DECLARE retired, swapped BOOL DEFAULT FALSE;
     {{template "table variables"}};
-    CALL {{own}}as_planned();
+    {{- if .Reversible}}
+    SET retired = ({{template "count stand-ins"}}) > {{len .StandIns}};
+    SET swapped = ({{template "count witnesses" .}});
+    {{- end}}
+    CALL {{own}}as_planned(NOT retired AND NOT swapped);
     {{template "each table"}}
-        CALL {{own}}fingerprint(this_name, outline, detail);
-        IF detail <> (SELECT p.fingerprint FROM {{own}}progress AS p WHERE p.number = this) THEN
-            CALL {{own}}refuse(this_name, 'has changed since its shadow was made; undo the change, or run down');
+        {{- if .Reversible}}
+        IF swapped THEN
+            CALL {{own}}expect_kept(this_name);
+        END IF;
+        {{- end}}
+        IF NOT swapped THEN
+            CALL {{own}}fingerprint(this_name, outline, detail, bare);
+            IF detail <> (SELECT IF(retired, p.bare_hash, p.fingerprint) FROM {{own}}progress AS p WHERE p.number = this) THEN
+                CALL {{own}}refuse(this_name, 'has changed since its shadow was made; undo the change, or run down');
+            END IF;
         END IF;
     {{template "next table"}};
     SELECT COUNT(*) INTO found FROM information_schema.triggers
     WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^{{own}}';
-    IF found <> {{.TriggerCount}} THEN
+    IF found <> {{.TriggerCount}} + retired * {{len .StandIns}} THEN
+        {{- if .Reversible}}
+        IF swapped THEN
+            {{template "refuse"}} 'one of the triggers named {{own}}* has been dropped; make it again, or finish';
+        END IF;
+        {{- end}}
         {{template "refuse"}} 'one of the triggers named {{own}}* has been dropped; run down';
     END IF;
 END
@@ -76,11 +93,15 @@ BEGIN
     -- The copy sets a counter by the highest row, which is too low if the highest rows were deleted.
     SELECT auto_increment INTO wanted {{template "count tables"}} = original;
     SELECT auto_increment INTO has {{template "count tables"}} = shadow;
-    IF has < wanted THEN
+    IF has < wanted AND wanted <= highest THEN
         CALL {{own}}execute(CONCAT('ALTER TABLE ', shadow, ' AUTO_INCREMENT = ', wanted));
     END IF;
 END
 {{end}}
+
+{{define "exchanges"}}{{range .Shadows}}
+            {{.Original}} TO {{.Old}}, {{.Shadow}} TO {{.Original}},{{if $.Reversible}} {{.Old}} TO {{.Shadow}},{{end}}
+{{- end}}{{end}}
 
 {{define "swap"}}
 BEGIN
@@ -105,19 +126,24 @@ BEGIN
         END IF;
     {{template "next table"}};
     {{template "each table"}}
-        CALL {{own}}carry_counter(this_name, this_shadow);
+        CALL {{own}}carry_counter(this_name, this_shadow, ~0);
     {{template "next table"}};
         RENAME TABLE
-            {{- range .Shadows}}
-            {{.Original}} TO {{.Old}}, {{.Shadow}} TO {{.Original}},
-            {{- end}}
+            {{- template "exchanges" .}}
             {{own}}gate TO {{own}}swapped{{.Swap}}, {{own}}open_gate TO {{own}}gate;
         {{template "until done"}};
     END IF;
-    {{- with .PointingOutside}}
+    {{- if .Reversible}}
+    {{template "each table"}}
+        CALL {{own}}note_kept(this_name, {{.Swap}});
+    {{template "next table"}};
+    {{template "retry"}}
+        CALL {{own}}set_old_keys(TRUE);
+    {{template "until done"}};
+    {{- else if .PointingOutside}}
     -- The old rows would stop the application from deleting their parents in tables that were not copied.
     {{template "retry"}}
-        CALL {{own}}drop_keys('old({{join . "|"}})_');
+        CALL {{own}}drop_keys('old({{join .PointingOutside "|"}})_');
     {{template "until done"}};
     {{- end}}
     CALL {{own}}finish({{.Swap}});
@@ -129,11 +155,16 @@ BEGIN
     DECLARE snowkey_since DATETIME(6);
     DECLARE found BIGINT;
     {{template "restore checks"}};
-    CALL {{own}}enter({{.Validate}}, @@sql_mode);
+    CALL {{own}}enter({{.Release}}, @@sql_mode);
     {{template "retry"}}
         -- The checks stay on, so that a foreign key which this account cannot see stops the DROP.
-        CALL {{own}}drop_keys('old');
-        {{template "drop tables" "old[0-9]"}};
+        CALL {{own}}drop_keys('(old|alt)');
+        {{- if .Reversible}}{{range .Shadows}}
+        DROP TRIGGER IF EXISTS {{own}}back_insert{{.Number}};
+        DROP TRIGGER IF EXISTS {{own}}back_update{{.Number}};
+        DROP TRIGGER IF EXISTS {{own}}back_delete{{.Number}};
+        {{- end}}{{end}}
+        {{template "drop tables" "(old|alt)[0-9]"}};
         SET SESSION foreign_key_checks = 0; -- each key takes over from one that differs only in name
         {{- range .Shadows}}{{template "rekey" .Restore}}{{end}}
         SET SESSION foreign_key_checks = 1;
@@ -170,13 +201,30 @@ END
 
 {{define "alter"}}
 step: BEGIN
-    DECLARE snowkey_resumed, snowkey_found BIGINT;
+    DECLARE snowkey_resumed, snowkey_found{{if .Narrows}}, snowkey_place, snowkey_code{{end}} BIGINT;
     {{template "restore checks"}};
     {{template "leave unless to alter"}};
-    SELECT COUNT(*) INTO snowkey_resumed FROM {{own}}progress;
+    SELECT COUNT(*) INTO snowkey_resumed FROM {{.Marker}};
+    {{- if .Narrows}}
+    BEGIN
+        DECLARE EXIT HANDLER FOR 45001 BEGIN
+            {{template "keep the error"}};
+            IF snowkey_resumed THEN
+                RESIGNAL;
+            END IF;
+            SET @snowkey_to_alter = FALSE;
+        END;
+        CALL {{own}}may_narrow(snowkey_resumed, FALSE);
+    END;
+    IF NOT @snowkey_to_alter THEN
+        LEAVE step;
+    END IF;
+    {{- end}}
     IF NOT snowkey_resumed THEN
-        CALL {{own}}as_planned();
-        INSERT INTO {{own}}progress VALUES (1);
+        {{- if not .Narrows}}
+        CALL {{own}}{{.AsPlanned}}(TRUE);
+        {{- end}}
+        INSERT INTO {{.Marker}} VALUES ({{.Step}});
     END IF;
     {{- range .Keys}}
     CALL {{own}}has_key({{literal .Table}}, {{literal .Added}}, snowkey_found);

@@ -3,12 +3,22 @@ The bodies of the three mirror triggers. A trigger can run no dynamic SQL, so th
 the files. They have no comments of their own: mirrorsComment explains them once.
 */}}
 {{define "mirror handlers" -}}
-DECLARE complete BOOL;
+{{if .Reversible}}DECLARE swapped BOOL;
+    {{end}}
+    {{- if .Back -}}
+    DECLARE EXIT HANDLER FOR 1062, 1264, 1451, 1452, 1690, 1761, 1762, {{if mariadb}}167{{else}}3008{{end}} CALL {{own}}lapse();
+    {{- else -}}
+    DECLARE complete BOOL;
     DECLARE EXIT HANDLER FOR 1062, 1451, 1452, 1761, 1762{{if not mariadb}}, 3008{{end}} BEGIN
         {{latest}}SELECT active INTO complete FROM {{own}}gate WHERE number = 0 LOCK IN SHARE MODE;
         IF complete THEN RESIGNAL; END IF;
     END;
+    {{- end}}
     {{template "old snapshot handler"}};
+    {{- if .Reversible}}
+    {{latest}}SELECT active INTO swapped FROM {{own}}gate WHERE number = -1 LOCK IN SHARE MODE;
+    IF {{if .Back}}NOT {{end}}swapped THEN LEAVE mirror; END IF;
+    {{- end}}
 {{- end}}
 
 {{/* A transaction cannot read a table that is newer than its snapshot. */}}
@@ -28,8 +38,8 @@ BEGIN
 {{- end}}
 
 {{define "mirror INSERT"}}
-BEGIN
-    {{template "mirror handlers"}}
+mirror: BEGIN
+    {{template "mirror handlers" .}}
     {{latest}}{{.Insert "NEW"}};
 END
 {{end}}
@@ -40,7 +50,7 @@ mirror: BEGIN
     {{- if .Written}}
     DECLARE written BOOL;
     {{- end}}
-    {{template "mirror handlers"}}
+    {{template "mirror handlers" .}}
     {{- if .Written}}
     SELECT COALESCE(MAX({{wrap .Written " AND "}}), FALSE)
     INTO written FROM {{.Original}} AS o WHERE {{each "o.$ = NEW.$" " AND " .Key}} LOCK IN SHARE MODE;
@@ -63,11 +73,11 @@ END
 
 {{/* See referrer. The server puts foreign_key_checks back when a trigger ends, also by an error. */}}
 {{define "mirror DELETE"}}
-BEGIN
+mirror: BEGIN
     {{- range $i, $r := .Referrers}}
     DECLARE spared{{$i}} BOOL;
     {{- end}}
-    {{template "mirror handlers"}}
+    {{template "mirror handlers" .}}
     {{template "mirror old row" .}}
     {{- if .Referrers}}
     {{- range $i, $r := .Referrers}}

@@ -41,6 +41,8 @@ INSERT INTO orders (id, account_id) SELECT id, id FROM accounts;
 UPDATE accounts SET last_order = id, sponsor_id = IF(id DIV 16 % 3 = 0 AND id < 3000, id + 976, NULL);
 INSERT INTO items SELECT id, n, 1 FROM orders, numbers WHERE n < 2;
 DROP TABLE numbers;
+INSERT INTO audit (entry) VALUES ('a key that only one sql_mode can copy');
+UPDATE audit SET id = 0;
 ALTER TABLE accounts AUTO_INCREMENT = 10000;
 ALTER TABLE orders AUTO_INCREMENT = 10000;
 
