@@ -8,5 +8,7 @@
 // them. So shadows that once equal their originals stay equal. The copy reaches that state parents first, and
 // where a cascade can outrun it (see [group]) it repairs until one snapshot shows no difference.
 //
-// Reading the server (read*.go) is apart from planning, which is a pure function of a [catalog].
+// reversible.go says how a swap is undone, and step_renumber.go how the switch is.
+//
+// Reading the server (read*.go) is apart from planning, which is a pure function of a [database].
 package mysql

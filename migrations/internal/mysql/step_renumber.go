@@ -83,14 +83,9 @@ func (s *script) renumber(r renumbering) {
 	s.retireTriggers(r.StandIns)
 
 	work := []string{s.own("gate"), s.own("holders"), s.own("snowflakes")}
-	var locked []*table
-	for _, t := range s.renumbered() {
-		locked = append(locked, s.lockedWith(t)...)
-	}
-	locked = s.tablesWhere(func(t *table) bool { return slices.Contains(locked, t) })
 	s.call("", "enter", fmt.Sprint(r.Step), "@@sql_mode")
 	s.add("", "SELECT renumber, NULL INTO @snowkey_renumber, @snowkey_refusal FROM "+s.own(controlTable))
-	s.add("", lockTables(slices.Concat(mapped(locked, (*table).quoted), work, []string{r.Map})...))
+	s.add("", lockTables(slices.Concat(s.renumberingLocks(r.Holders), work, []string{r.Map})...))
 	s.call("", "renumber")
 	s.add("", "UNLOCK TABLES")
 
@@ -99,6 +94,19 @@ func (s *script) renumber(r renumbering) {
 	s.run("", "conclude", r)
 	s.add("", "DROP TABLE IF EXISTS "+strings.Join(work, ", "))
 	s.add("", "DROP FUNCTION IF EXISTS "+s.own("small_key"))
+}
+
+// renumberingLocks lists the holders' tables, by their names and by the aliases through which they are rewritten.
+func (s *scope) renumberingLocks(holders []holder) []string {
+	var locked []*table
+	var aliases []string
+	for _, t := range s.renumbered() {
+		locked = append(locked, s.lockedWith(t)...)
+		first := slices.IndexFunc(holders, func(h holder) bool { return h.Table == t.name })
+		aliases = append(aliases, fmt.Sprint(t.quoted(), " AS snowkey_", holders[first].Number))
+	}
+	locked = s.tablesWhere(func(t *table) bool { return slices.Contains(locked, t) })
+	return append(mapped(locked, (*table).quoted), aliases...)
 }
 
 func (s *script) defineRenumbering(r renumbering) {

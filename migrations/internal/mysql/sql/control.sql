@@ -57,6 +57,10 @@ BEGIN
 END
 {{end}}
 
+{{/*
+A procedure that holds a user's text passes @@sql_mode, which is the one that it was created under. A shared one passes
+the right mode whatever its own, since no later attempt would create it again.
+*/}}
 {{define "enter"}}
 BEGIN
     DECLARE done, witnesses, timeout_s BIGINT;
@@ -127,7 +131,7 @@ END
 
 {{define "step_back"}}
 BEGIN
-    CALL {{own}}enter(step, @@sql_mode);
+    CALL {{own}}enter(step, {{mode}});
     UPDATE {{own}}control SET steps_done = step - 1 WHERE id = 1;
 END
 {{end}}

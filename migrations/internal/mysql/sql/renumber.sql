@@ -52,7 +52,7 @@ BEGIN
 END
 {{end}}
 
-{{/* Under LOCK TABLES a table can have no alias, and appear only once in a statement. */}}
+{{/* Under LOCK TABLES a table goes by the name or alias that it was locked under, and only once in a statement. */}}
 {{define "holder variables"}}DECLARE this, this_key INT;
     DECLARE this_table, this_column {{name}};
     DECLARE quoted_table, quoted_column, this_assignments {{text}};
@@ -261,7 +261,7 @@ BEGIN
     DECLARE led, made BIGINT;
     {{template "holder variables"}};
     DECLARE CONTINUE HANDLER FOR 1069, 1845, 1846 BEGIN END;
-    CALL {{own}}enter({{.Step}}, @@sql_mode);
+    CALL {{own}}enter({{.Step}}, {{mode}});
     SET wanted = wanted AND (SELECT c.renumber FROM {{own}}control AS c);
     {{template "each holder" "rolls_back"}}
         SELECT COUNT(*), COUNT(IF(index_name = CONCAT('{{own}}holder', this), 1, NULL)) INTO led, made
@@ -281,13 +281,17 @@ END
 {{/* Rewrites the tables that can roll back, or the others. No other session can see that the stand-ins are off. */}}
 {{define "rewrite"}}
 BEGIN
+    DECLARE first_holder INT;
     DECLARE lowest BIGINT UNSIGNED;
     {{template "holder variables"}};
     SELECT MIN(old_id) INTO lowest FROM {{own}}snowflakes;
     IF lowest IS NOT NULL AND EXISTS (SELECT 1 FROM {{own}}holders WHERE rolls_back = in_innodb) THEN
         UPDATE {{own}}gate SET active = FALSE WHERE number > 0 AND FIND_IN_SET(number, stand_ins);
     {{template "each holder" "rolls_back = in_innodb AND NOT is_generated"}}
-        CALL {{own}}execute(CONCAT('UPDATE ', quoted_table, ' SET ', this_assignments, ' WHERE ', quoted_column, ' >= ', lowest));
+        -- MariaDB opens a table that cascades to itself twice, so each is locked a second time, under an alias.
+        SELECT MIN(number) INTO first_holder FROM {{own}}holders WHERE holder_table = this_table;
+        CALL {{own}}execute(CONCAT('UPDATE ', quoted_table, ' AS snowkey_', first_holder, ' SET ', this_assignments,
+            ' WHERE ', quoted_column, ' >= ', lowest));
     {{template "next holder"}};
     {{template "each holder" "rolls_back = in_innodb AND is_generated"}}
         CALL {{own}}execute(CONCAT('SELECT COUNT(*) INTO @snowkey_found FROM ', quoted_table, ' WHERE ', quoted_column, ' >= ',

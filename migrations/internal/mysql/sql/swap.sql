@@ -13,7 +13,7 @@ step: BEGIN
     -- Some session's statement has a character that the views cannot show, so look again.
     DECLARE CONTINUE HANDLER FOR 3854 SET holder = 0;
     {{- end}}
-    CALL {{own}}enter(of_step, @@sql_mode);
+    CALL {{own}}enter(of_step, {{mode}});
     SET began = NOW(6);
     LOOP
         SELECT COALESCE(newest, MAX(t.trx_started)), MIN(p.id) INTO newest, holder
