@@ -77,10 +77,30 @@ func TestReplica(t *testing.T) {
 			expect.Same(t, "the replica's schema", enginetest.Definitions(t, db), enginetest.Definitions(t, replica))
 			wantFinished(t, replica)
 
+			t.Run("undo", func(t *testing.T) { testUndo(t, db, replica) })
 			t.Run("lag", func(t *testing.T) { testLag(t, db, replica) })
 			t.Run("crash", func(t *testing.T) { testCrash(t, db, primary) })
 		})
 	}
+}
+
+// testUndo goes back through a swap that has had a lapse, and then through a switch.
+func testUndo(t *testing.T, db, replica *testdb.DB) {
+	t.Helper()
+	db.Script(t, shops)
+	m, keeper := write(t, db, migrations.PlanOptions{Tables: []string{"shops"}, Reversible: true}), &shopkeeper{db: db}
+	m.Up(t, db, migrations.Validate)
+	db.Script(t, "UPDATE shops SET id = -5000000000 WHERE id = 2; UPDATE shops SET id = 2 WHERE id < 0")
+	keeper.visit(t)
+	m.Down(t, db, migrations.Verify)
+	keeper.visit(t)
+	m.Up(t, db, "")
+	keeper.visit(t)
+	expect.NoError(t, m.renumber(t, db))
+	keeper.wantCounting(t)
+	catchUp(t, db, replica, "renumbered")
+	expect.Same(t, "the replica's rows", enginetest.Contents(t, db), enginetest.Contents(t, replica))
+	expect.Same(t, "the replica's schema", enginetest.Definitions(t, db), enginetest.Definitions(t, replica))
 }
 
 // testLag has the replica fall behind after it has had a heartbeat.

@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/snowkey-go/snowkey/internal/expect"
@@ -51,6 +52,23 @@ func TestAValueThatNoLongerFitsStopsDownAndNoWrite(t *testing.T) {
 			enginetest.Refused(t, m.TryDown(t, db, ""), c.want)
 			db.Script(t, c.remedy)
 		}
+
+		// Down's first look cannot see this row.
+		late := begin(t, db, "INSERT INTO shops (id, town) VALUES (7000000000, 'a')")
+		result := make(chan error, 1)
+		go func() { result <- m.TryDown(t, db, "") }()
+		expect.Eventually(t, "down to wait", func() bool { return strings.Contains(m.Status(t, db).Progress.Waiting, "lock") })
+		expect.NoError(t, late.Commit())
+		enginetest.Refused(t, <-result, "swap: shops.id no longer fits in the row with id=7000000000")
+		db.Must(t, "DELETE FROM shops WHERE id > 7")
+
+		// Between its last look and its RENAME, down has this lock.
+		closing, lock := db.Session(t), "CONCAT('"+m.own("back")+"', LEFT(SHA2(DATABASE(), 256), 40))"
+		closing.Must(t, "DO GET_LOCK("+lock+", 0)")
+		_, err := db.ExecContext(t.Context(), "INSERT IGNORE INTO shops (id, town) VALUES (8000000000, 'a')")
+		expect.Error(t, err, "Error 1205")
+		closing.Must(t, "DO RELEASE_LOCK("+lock+")")
+
 		rows := enginetest.Contents(t, db)
 		m.Down(t, db, migrations.Expand)
 		expect.Same(t, "the rows", rows, enginetest.Contents(t, db))

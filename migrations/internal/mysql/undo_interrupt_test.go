@@ -85,7 +85,7 @@ func TestUndoKilledAtEveryStatement(t *testing.T) {
 		wantOnlyWidened(t, narrow, wide)
 		m.Up(t, db, "")
 		keeper.visit(t)
-		down(renumbering)
+		down(migrations.RunOptions{To: migrations.Finish, Renumber: true})
 		expect.Same(t, "the schema after renumbering", wide, enginetest.Definitions(t, db))
 		wantFinished(t, db)
 		keeper.wantCounting(t)
