@@ -42,7 +42,7 @@ func (e Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (fu
 		return nil, err
 	}
 	return func(ctx context.Context) error {
-		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL",
+		err := execute(ctx, conn, "UNLOCK TABLES", "ROLLBACK", "SET @snowkey_verified_at = NULL, @snowkey_silent = NULL",
 			"DO RELEASE_LOCK("+closingLock(m.ID)+")")
 		if err == nil {
 			err = sweep(ctx, conn, m)

@@ -57,7 +57,9 @@ func TestAValueThatNoLongerFitsStopsDownAndNoWrite(t *testing.T) {
 		late := begin(t, db, "INSERT INTO shops (id, town) VALUES (7000000000, 'a')")
 		result := make(chan error, 1)
 		go func() { result <- m.TryDown(t, db, "") }()
-		expect.Eventually(t, "down to wait", func() bool { return strings.Contains(m.Status(t, db).Progress.Waiting, "lock") })
+		expect.Eventually(t, "down to wait", func() bool {
+			return len(result) > 0 || strings.Contains(m.Status(t, db).Progress.Waiting, "lock")
+		})
 		expect.NoError(t, late.Commit())
 		enginetest.Refused(t, <-result, "swap: shops.id no longer fits in the row with id=7000000000")
 		db.Must(t, "DELETE FROM shops WHERE id > 7")

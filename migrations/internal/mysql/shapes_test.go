@@ -69,12 +69,12 @@ func testAKeyOutsideInnoDBIsOnlyWidenedUnderGTIDs(t *testing.T, db *testdb.DB) {
 	db.Must(t, "INSERT INTO journal (id) VALUES (5000000000)")
 
 	// Such a table may still hold a key, and be renumbered.
-	db.Must(t, "ALTER TABLE journal ADD who BIGINT")
+	db.Script(t, "ALTER TABLE journal ADD who BIGINT; CREATE TRIGGER marks BEFORE UPDATE ON journal FOR EACH ROW SET NEW.line = NEW.who")
 	m := write(t, db, migrations.PlanOptions{Tables: []string{"parents"}, Refs: []migrations.Ref{{Child: "journal.who", Parent: "parents"}}})
 	m.Up(t, db, "")
 	db.Must(t, "UPDATE journal SET who = ?", insertSnowflake(t, db, "INSERT INTO parents () VALUES ()"))
 	expect.NoError(t, m.renumber(t, db))
-	expect.Same(t, "the reference", 4, testdb.Value[int](t, db, "SELECT MAX(who) FROM journal"))
+	expect.Same(t, "the reference", 4, testdb.Value[int](t, db, "SELECT MAX(who) FROM journal WHERE line <> who"))
 
 	db.Script(t, "ALTER TABLE journal ENGINE = InnoDB; ALTER TABLE tallies ENGINE = InnoDB")
 	write(t, db, migrations.PlanOptions{All: true}).Up(t, db, "")

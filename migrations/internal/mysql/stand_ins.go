@@ -15,8 +15,10 @@ type standIn struct {
 	Number      int
 	NameLiteral string // under the trigger's own sql_mode
 	Body        string
-	original    trigger
-	table       *table
+	// CanBeSilenced means that it does not fire for the session that renumbers.
+	CanBeSilenced bool
+	original      trigger
+	table         *table
 }
 
 func newStandIn(number int, tr trigger, t *table) standIn {
@@ -24,7 +26,7 @@ func newStandIn(number int, tr trigger, t *table) standIn {
 	if syntax(tr.session.sqlMode).HasMode("NO_BACKSLASH_ESCAPES") {
 		name = strings.ReplaceAll(name, `\\`, `\`)
 	}
-	return standIn{number, name, strings.TrimSuffix(tr.body, ";"), tr, t}
+	return standIn{Number: number, NameLiteral: name, Body: strings.TrimSuffix(tr.body, ";"), original: tr, table: t}
 }
 
 // Name is that of the user's trigger.

@@ -14,7 +14,7 @@ import (
 // the triggers that are left go on giving Snowflakes, and the next attempt renumbers those too.
 //
 // Neither server can turn a trigger off. So each UPDATE trigger of the user's gives way to a stand-in for the duration,
-// which the transaction silences for itself alone.
+// which is silent for the renumbering session alone.
 
 // renumbering is the switch's Down, as sql/renumber.sql needs it.
 type renumbering struct {
@@ -26,23 +26,15 @@ type renumbering struct {
 	KeyTriggers   []string
 }
 
-// StandInsWhere lists the numbers of the stand-ins on InnoDB tables, or on the others.
-func (r renumbering) StandInsWhere(inInnoDB bool) (numbers []string) {
-	for _, in := range r.StandIns {
-		if in.table.isInnoDB() == inInnoDB {
-			numbers = append(numbers, fmt.Sprint(in.Number))
-		}
-	}
-	return numbers
-}
-
 func (b *builder) newRenumbering() renumbering {
 	r := renumbering{Step: b.lastStep, ID: b.id, Map: mapPrefix + b.id, Holders: b.holders()}
 	for _, t := range b.renumbered() {
 		for _, tr := range t.updateTriggers() {
 			r.KnownTriggers = append(r.KnownTriggers, literal(tr.name))
 			if t.canBeSilenced() {
-				r.StandIns = append(r.StandIns, newStandIn(len(r.StandIns)+1, tr, t))
+				in := newStandIn(len(r.StandIns)+1, tr, t)
+				in.CanBeSilenced = true
+				r.StandIns = append(r.StandIns, in)
 			}
 		}
 	}
@@ -120,7 +112,7 @@ func (s *script) defineRenumbering(r renumbering) {
 	s.provide("", "index_holders", "wanted BOOL", s.Render("index_holders", r))
 	s.add("", fmt.Sprintf("CREATE FUNCTION IF NOT EXISTS %s(snowkey_id DECIMAL(20), expected TEXT CHARACTER SET ascii)\n"+
 		"RETURNS DECIMAL(20) READS SQL DATA SQL SECURITY INVOKER\n%s", s.own("small_key"), s.Render("small_key", nil)))
-	s.share("", "rewrite", "in_innodb BOOL", "stand_ins TEXT CHARACTER SET ascii")
+	s.share("", "rewrite", "in_innodb BOOL")
 	s.share("", "reset_counters")
 	s.define("", "renumber", "", s.Render("renumber", r))
 }

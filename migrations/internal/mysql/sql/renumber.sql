@@ -278,15 +278,14 @@ BEGIN
 END
 {{end}}
 
-{{/* Rewrites the tables that can roll back, or the others. No other session can see that the stand-ins are off. */}}
+{{/* Rewrites the tables that can roll back, or the others. */}}
 {{define "rewrite"}}
 BEGIN
     DECLARE first_holder INT;
     DECLARE lowest BIGINT UNSIGNED;
     {{template "holder variables"}};
     SELECT MIN(old_id) INTO lowest FROM {{own}}snowflakes;
-    IF lowest IS NOT NULL AND EXISTS (SELECT 1 FROM {{own}}holders WHERE rolls_back = in_innodb) THEN
-        UPDATE {{own}}gate SET active = FALSE WHERE number > 0 AND FIND_IN_SET(number, stand_ins);
+    IF lowest IS NOT NULL THEN
     {{template "each holder" "rolls_back = in_innodb AND NOT is_generated"}}
         -- MariaDB opens a table that cascades to itself twice, so each is locked a second time, under an alias.
         SELECT MIN(number) INTO first_holder FROM {{own}}holders WHERE holder_table = this_table;
@@ -301,7 +300,6 @@ BEGIN
                 'is generated from what cannot be renumbered; make it a plain column for down');
         END IF;
     {{template "next holder"}};
-        UPDATE {{own}}gate SET active = TRUE WHERE number > 0 AND FIND_IN_SET(number, stand_ins);
     END IF;
 END
 {{end}}
@@ -342,23 +340,23 @@ BEGIN
             ROLLBACK;
         END;
         -- START TRANSACTION would unlock the tables. Without the checks, nothing cascades and a cycle has no order.
-        SET SESSION autocommit = 0, foreign_key_checks = 0;
+        SET SESSION autocommit = 0, foreign_key_checks = 0, @snowkey_silent = TRUE;
         CALL {{own}}collect(TRUE);
     {{template "each holder" "own_key IS NOT NULL"}}
         INSERT INTO {{.Map}} (table_name, old_id, new_id)
         SELECT this_table, old_id, new_id FROM {{own}}snowflakes WHERE key_number = this_key
         ON DUPLICATE KEY UPDATE table_name = this_table;
     {{template "next holder"}};
-        CALL {{own}}rewrite(TRUE, '{{join (.StandInsWhere true) ","}}');
+        CALL {{own}}rewrite(TRUE);
         COMMIT;
-        CALL {{own}}rewrite(FALSE, '{{join (.StandInsWhere false) ","}}');
-        COMMIT;
+        SET SESSION autocommit = 1; -- which enforce_gtid_consistency demands for other engines
+        CALL {{own}}rewrite(FALSE);
         CALL {{own}}reset_counters();
         {{- range .KeyTriggers}}
         DROP TRIGGER IF EXISTS {{.}};
         {{- end}}
     END;
-    SET SESSION autocommit = 1, foreign_key_checks = 1;
+    SET SESSION autocommit = 1, foreign_key_checks = 1, @snowkey_silent = NULL;
 END
 {{end}}
 

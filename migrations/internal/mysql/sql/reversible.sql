@@ -44,11 +44,12 @@ BEGIN
 END
 {{end}}
 
+{{/* The same subquery in a SET would lock the rows that it reads. */}}
 {{define "check_fit"}}
 BEGIN
-    CALL {{own}}execute(CONCAT('SET @snowkey_key = (SELECT CONVERT(CONCAT(', naming, ') USING utf8mb4) FROM ',
+    CALL {{own}}execute(CONCAT('SELECT (SELECT CONVERT(CONCAT(', naming, ') USING utf8mb4) FROM ',
         {{quoted "of_table"}}, ' WHERE ', {{quoted "of_column"}}, ' < ', lowest, ' OR ', {{quoted "of_column"}}, ' > ', highest,
-        ' LIMIT 1)'));
+        ' LIMIT 1) INTO @snowkey_key'));
     IF @snowkey_key IS NOT NULL THEN
         CALL {{own}}refuse(CONCAT(of_table, '.', of_column),
             CONCAT('no longer fits in the row with ', LEFT(@snowkey_key, 44), '; mend or delete it'));

@@ -130,7 +130,7 @@ BEGIN
         END IF;
         {{- end}}
     END IF;
-    IF snowkey_fires THEN
+    IF snowkey_fires{{if .CanBeSilenced}} AND @snowkey_silent IS NULL{{end}} THEN
 {{.Body}}
         ;
     END IF;
