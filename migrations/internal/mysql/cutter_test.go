@@ -27,7 +27,9 @@ type cutter struct {
 
 var (
 	isMigrationStatement = regexp.MustCompile(`^(CALL|CREATE|DROP|LOCK|UNLOCK|UPDATE|INSERT|DELETE|ALTER|SET NAMES|DO )`)
-	particulars          = regexp.MustCompile("(?s)`[^`]*`|'[^']*'|[0-9]+|\n.*|(DROP PROCEDURE) .*")
+	// A kill at one of these leaves the tables and triggers as one at the statement before does.
+	changesNothing = regexp.MustCompile(`^(SET NAMES|DO SLEEP|CREATE PROCEDURE|CALL \w+_(confirm|renew|enter|lock|may_go_back)\()`)
+	particulars    = regexp.MustCompile("(?s)`[^`]*`|'[^']*'|[0-9]+|\n.*|(DROP PROCEDURE) .*")
 )
 
 func (c *cutter) cutsAt(statement string) bool {
@@ -35,11 +37,14 @@ func (c *cutter) cutsAt(statement string) bool {
 	if !isMigrationStatement.MatchString(statement) || c.quiet && strings.Contains(statement, "is_applied boolean") {
 		return false
 	}
+	if !c.quiet && changesNothing.MatchString(statement) {
+		return false
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	kind := particulars.ReplaceAllString(statement, "$1")
-	// Creating a procedure does nothing to the tables. Only one that holds a user's text depends on its connection.
-	if strings.HasPrefix(kind, "CREATE PROCEDURE IF NOT EXISTS") || strings.HasPrefix(kind, "CREATE PROCEDURE") && !c.quiet {
+	// The shared procedures come in runs, of which a cut at the first gives all the rest the wrong settings.
+	if strings.HasPrefix(kind, "CREATE PROCEDURE IF NOT EXISTS") {
 		kind = "CREATE PROCEDURE"
 	}
 	place := c.previous + " | " + kind
