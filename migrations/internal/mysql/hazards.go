@@ -217,8 +217,8 @@ func (s *scope) notes() []string {
 		}
 	}
 	for _, t := range s.renumbered() {
-		if !t.canBeSilenced() {
-			notes = append(notes, "the UPDATE triggers of "+t.String()+" cannot be made again, so renumbering would fire them")
+		if !s.canSilence(t) {
+			notes = append(notes, "the UPDATE triggers of "+t.String()+" cannot be replaced for a while, so renumbering would fire them")
 		}
 	}
 	if len(s.rounds) == 0 && len(s.altered()) > 1 {

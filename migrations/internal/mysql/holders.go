@@ -11,9 +11,21 @@ import (
 type holder struct {
 	Number        int
 	Table, Column string
-	OwnKey        int      // the key that it is, or 0
+	OwnKey        int // the key that it is, or 0
+	Pass          rewritePass
 	Keys          []string // those that it holds; none if it may hold any
 }
+
+// rewritePass says when a table is rewritten.
+type rewritePass int
+
+const (
+	inTransaction rewritePass = iota + 1
+	// Under enforce_gtid_consistency no table of another engine can be locked beside InnoDB's, so it is locked only if
+	// it has a counter or a key, which must not move meanwhile.
+	underLock
+	afterLock
+)
 
 // leavesCounter reports whether the key gets its first Snowflakes at this switch, and not only another trigger.
 func (k key) leavesCounter() bool { return k.replaces == "" }
@@ -44,8 +56,23 @@ func (s *scope) holders() []holder {
 		if len(h.Keys) == families && h.OwnKey == 0 {
 			holders[i].Keys = nil
 		}
+		holders[i].Pass = s.rewritePass(s.database.table(h.Table), places)
 	}
 	return holders
+}
+
+func (s *scope) rewritePass(t *table, holders map[catalog.ColumnName]int) rewritePass {
+	countsAndHolds := func(c column) bool {
+		_, holds := holders[catalog.ColumnName{Table: catalog.Name{Table: t.name}, Column: c.name}]
+		return holds && c.autoIncrement
+	}
+	switch {
+	case t.isInnoDB():
+		return inTransaction
+	case s.hasKey(t) || slices.ContainsFunc(t.columns, countsAndHolds):
+		return underLock
+	}
+	return afterLock
 }
 
 // renumbered returns the tables that have a holder.
@@ -62,5 +89,9 @@ func (t *table) updateTriggers() []trigger {
 	return slices.DeleteFunc(slices.Clone(t.triggers), func(tr trigger) bool { return tr.event != "UPDATE" })
 }
 
-// canBeSilenced reports whether every one of them can be dropped and made again.
-func (t *table) canBeSilenced() bool { return len(triggerRefusals(t.updateTriggers())) == 0 }
+// canSilence reports whether every one of them can give way to a stand-in, under a lock on the table and the gate.
+func (s *scope) canSilence(t *table) bool {
+	triggers := t.updateTriggers()
+	canLock := t.isInnoDB() || !s.database.server.keepsEnginesApart
+	return len(triggers) == 0 || canLock && len(triggerRefusals(triggers)) == 0
+}

@@ -29,6 +29,20 @@ const shops = `
 	INSERT INTO shelves VALUES (1, 'x'), (2, 'y');
 	INSERT INTO tally VALUES (1); INSERT INTO racks VALUES (1); INSERT INTO glances VALUES (1);`
 
+// raceDown runs down against a write that its first look cannot see, and that commits once down is waiting for it.
+func (m migration) raceDown(t *testing.T, db *testdb.DB, write string) error {
+	t.Helper()
+	late := begin(t, db, write)
+	result := make(chan error, 1)
+	go func() { result <- m.TryDown(t, db, "") }()
+	expect.Eventually(t, "down to wait", func() bool {
+		return len(result) > 0 || strings.Contains(m.Status(t, db).Progress.Waiting, "lock") || testdb.Value[bool](t, db.Admin(),
+			"SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'LOCK TABLES%'")
+	})
+	expect.NoError(t, late.Commit())
+	return <-result
+}
+
 func TestAValueThatNoLongerFitsStopsDownAndNoWrite(t *testing.T) {
 	t.Parallel()
 	each(t, shops, func(t *testing.T, db *testdb.DB) {
@@ -36,12 +50,15 @@ func TestAValueThatNoLongerFitsStopsDownAndNoWrite(t *testing.T) {
 		m := write(t, db, migrations.PlanOptions{All: true, Reversible: true, WidenOnly: true})
 		expect.Error(t, fmt.Errorf("%q", m.Notes), "each write to 2 tables is made twice")
 		m.Up(t, db, "")
+		enginetest.Refused(t, m.raceDown(t, db, "INSERT INTO racks VALUES (3000000000)"), "racks.id no longer fits")
+		expect.Same(t, "whether the refusal left a step undone in part", false, m.Status(t, db).Undoing)
+
 		// The old tables miss all of these, and keep a shop in a town that is then deleted.
 		db.Script(t, `UPDATE IGNORE shops SET id = 5000000000, town = 'a' WHERE id = 2;
 			DELETE FROM towns WHERE code = 'b';
 			INSERT IGNORE INTO shops (id, town) VALUES (6000000000, 'a');
 			UPDATE shelves SET label = 'z' WHERE label = 'y';
-			INSERT INTO tally VALUES (70000); INSERT INTO racks VALUES (-3000000000), (3000000000)`)
+			INSERT INTO tally VALUES (70000); INSERT INTO racks VALUES (-3000000000)`)
 		for _, c := range []struct{ want, remedy string }{
 			{"racks.id no longer fits in the row with id=-3000000000", "DELETE FROM racks WHERE id <> 1"},
 			{"tally.id no longer fits in the row with id=70000", "DELETE FROM tally WHERE id > 1"},
@@ -53,15 +70,8 @@ func TestAValueThatNoLongerFitsStopsDownAndNoWrite(t *testing.T) {
 			db.Script(t, c.remedy)
 		}
 
-		// Down's first look cannot see this row.
-		late := begin(t, db, "INSERT INTO shops (id, town) VALUES (7000000000, 'a')")
-		result := make(chan error, 1)
-		go func() { result <- m.TryDown(t, db, "") }()
-		expect.Eventually(t, "down to wait", func() bool {
-			return len(result) > 0 || strings.Contains(m.Status(t, db).Progress.Waiting, "lock")
-		})
-		expect.NoError(t, late.Commit())
-		enginetest.Refused(t, <-result, "swap: shops.id no longer fits in the row with id=7000000000")
+		enginetest.Refused(t, m.raceDown(t, db, "INSERT INTO shops (id, town) VALUES (7000000000, 'a')"),
+			"swap: shops.id no longer fits in the row with id=7000000000")
 		db.Must(t, "DELETE FROM shops WHERE id > 7")
 
 		// Between its last look and its RENAME, down has this lock.

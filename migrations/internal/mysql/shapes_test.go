@@ -51,6 +51,11 @@ func TestOnePlanMovesWhatCanBeOnlineAndBlocksTheRest(t *testing.T) {
 		for _, table := range []string{"parents", "goods", "journal", "tallies"} {
 			insertSnowflake(t, db, "INSERT INTO "+table+" () VALUES ()")
 		}
+
+		expect.NoError(t, migrations.Down(t.Context(), db.DB, m.Dir, migrations.RunOptions{To: migrations.Swap, Renumber: true}))
+		db.Script(t, "INSERT INTO journal () VALUES (); INSERT INTO tallies () VALUES ()")
+		expect.Same(t, "the keys outside InnoDB", []int{1, 1, 2, 2, 3, 3},
+			testdb.Column[int](t, db, "SELECT id FROM journal UNION ALL SELECT id FROM tallies ORDER BY id"))
 	})
 }
 
@@ -73,8 +78,9 @@ func testAKeyOutsideInnoDBIsOnlyWidenedUnderGTIDs(t *testing.T, db *testdb.DB) {
 	m := write(t, db, migrations.PlanOptions{Tables: []string{"parents"}, Refs: []migrations.Ref{{Child: "journal.who", Parent: "parents"}}})
 	m.Up(t, db, "")
 	db.Must(t, "UPDATE journal SET who = ?", insertSnowflake(t, db, "INSERT INTO parents () VALUES ()"))
+	expect.Error(t, fmt.Errorf("%q", m.Notes), "renumbering would fire them")
 	expect.NoError(t, m.renumber(t, db))
-	expect.Same(t, "the reference", 4, testdb.Value[int](t, db, "SELECT MAX(who) FROM journal WHERE line <> who"))
+	expect.Same(t, "the reference", 4, testdb.Value[int](t, db, "SELECT MAX(who) FROM journal"))
 
 	db.Script(t, "ALTER TABLE journal ENGINE = InnoDB; ALTER TABLE tallies ENGINE = InnoDB")
 	write(t, db, migrations.PlanOptions{All: true}).Up(t, db, "")

@@ -10,8 +10,9 @@ import (
 )
 
 // The switch's Down renumbers under LOCK TABLES, in this order: one transaction gives small keys and rewrites every
-// InnoDB table; other engines' tables follow; the counters are lowered; the keys' triggers go. If it stops in between,
-// the triggers that are left go on giving Snowflakes, and the next attempt renumbers those too.
+// InnoDB table; the counters are lowered; the keys' triggers go. If it stops in between, the triggers that are left go
+// on giving Snowflakes, and the next attempt renumbers those too. Other engines' tables follow the transaction (see
+// [rewritePass]), from a list that stays until the end.
 //
 // Neither server can turn a trigger off. So each UPDATE trigger of the user's gives way to a stand-in for the duration,
 // which is silent for the renumbering session alone.
@@ -31,7 +32,7 @@ func (b *builder) newRenumbering() renumbering {
 	for _, t := range b.renumbered() {
 		for _, tr := range t.updateTriggers() {
 			r.KnownTriggers = append(r.KnownTriggers, literal(tr.name))
-			if t.canBeSilenced() {
+			if b.canSilence(t) {
 				in := newStandIn(len(r.StandIns)+1, tr, t)
 				in.CanBeSilenced = true
 				r.StandIns = append(r.StandIns, in)
@@ -80,6 +81,9 @@ func (s *script) renumber(r renumbering) {
 	s.add("", lockTables(slices.Concat(s.renumberingLocks(r.Holders), work, []string{r.Map})...))
 	s.call("", "renumber")
 	s.add("", "UNLOCK TABLES")
+	if slices.ContainsFunc(r.Holders, func(h holder) bool { return h.Pass == afterLock }) {
+		s.run("", "rewrite_unlocked", r)
+	}
 
 	s.restoreTriggers(r.StandIns)
 	s.call("", "index_holders", "FALSE")
@@ -93,8 +97,11 @@ func (s *scope) renumberingLocks(holders []holder) []string {
 	var locked []*table
 	var aliases []string
 	for _, t := range s.renumbered() {
-		locked = append(locked, s.lockedWith(t)...)
 		first := slices.IndexFunc(holders, func(h holder) bool { return h.Table == t.name })
+		if holders[first].Pass == afterLock {
+			continue
+		}
+		locked = append(locked, s.lockedWith(t)...)
 		aliases = append(aliases, fmt.Sprint(t.quoted(), " AS snowkey_", holders[first].Number))
 	}
 	locked = s.tablesWhere(func(t *table) bool { return slices.Contains(locked, t) })
@@ -112,7 +119,7 @@ func (s *script) defineRenumbering(r renumbering) {
 	s.provide("", "index_holders", "wanted BOOL", s.Render("index_holders", r))
 	s.add("", fmt.Sprintf("CREATE FUNCTION IF NOT EXISTS %s(snowkey_id DECIMAL(20), expected TEXT CHARACTER SET ascii)\n"+
 		"RETURNS DECIMAL(20) READS SQL DATA SQL SECURITY INVOKER\n%s", s.own("small_key"), s.Render("small_key", nil)))
-	s.share("", "rewrite", "in_innodb BOOL")
+	s.share("", "rewrite", "of_pass INT")
 	s.share("", "reset_counters")
 	s.define("", "renumber", "", s.Render("renumber", r))
 }

@@ -37,16 +37,17 @@ CREATE TABLE IF NOT EXISTS {{own}}control (
 
 {{/* The stock goose command reconnects silently, and a new connection has neither the runner's lock nor the tables'. */}}
 {{define "require the same connection" -}}
-IF NOT IS_USED_LOCK({{databaseLock}}) <=> CONNECTION_ID() THEN
+IF NOT (IS_USED_LOCK({{databaseLock}}) <=> CONNECTION_ID()) THEN
         SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45003,
             MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
     END IF
 {{- end}}
 
+{{/* The parentheses are for a connection that has HIGH_NOT_PRECEDENCE when this is created. */}}
 {{define "lock"}}
 BEGIN
-    IF NOT IS_USED_LOCK({{databaseLock}}) <=> CONNECTION_ID() THEN
-        IF NOT GET_LOCK({{databaseLock}}, 5) <=> 1 THEN
+    IF NOT (IS_USED_LOCK({{databaseLock}}) <=> CONNECTION_ID()) THEN
+        IF NOT (GET_LOCK({{databaseLock}}, 5) <=> 1) THEN
             SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 45002,
                 MESSAGE_TEXT = 'another migration is running in this database; wait for it, or stop it';
         END IF;

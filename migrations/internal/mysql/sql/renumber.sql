@@ -38,16 +38,17 @@ BEGIN
     {{template "gate table" "gate"}};
     INSERT IGNORE INTO {{own}}gate (number, active) VALUES (0, FALSE){{range .StandIns}}, ({{.Number}}, FALSE){{end}};
     -- Each column of the families: the number of the key that it is, and of those that it holds. '' is any.
+    -- Pass 1 is the transaction. Tables outside InnoDB follow it: in pass 2 under the lock, or in pass 3 after it.
     DROP TABLE IF EXISTS {{own}}holders;
     CREATE TABLE {{own}}holders (
         number INT NOT NULL PRIMARY KEY, holder_table {{name}} NOT NULL, holder_column {{name}} NOT NULL,
-        own_key INT, held_keys TEXT CHARACTER SET ascii NOT NULL,
-        counter BIGINT UNSIGNED, boundary BIGINT UNSIGNED, counts BOOL, is_generated BOOL, rolls_back BOOL,
+        own_key INT, held_keys TEXT CHARACTER SET ascii NOT NULL, pass INT NOT NULL,
+        counter BIGINT UNSIGNED, boundary BIGINT UNSIGNED, counts BOOL, is_generated BOOL,
         assignments {{text}}
     ) ENGINE = InnoDB;
-    INSERT INTO {{own}}holders (number, holder_table, holder_column, own_key, held_keys) VALUES
+    INSERT INTO {{own}}holders (number, holder_table, holder_column, own_key, held_keys, pass) VALUES
         {{- range $i, $h := .Holders}}{{if $i}},{{end}}
-        ({{.Number}}, {{literal .Table}}, {{literal .Column}}, {{or .OwnKey "NULL"}}, '{{join .Keys ","}}')
+        ({{.Number}}, {{literal .Table}}, {{literal .Column}}, {{or .OwnKey "NULL"}}, '{{join .Keys ","}}', {{.Pass}})
         {{- end}};
 END
 {{end}}
@@ -74,7 +75,7 @@ END
 
 {{define "describe_holders"}}
 BEGIN
-    DECLARE column_counts, column_generated, is_innodb, found BIGINT;
+    DECLARE column_counts, column_generated, found BIGINT;
     DECLARE renumbering, keeping {{text}};
     {{template "holder variables"}};
     {{template "each holder" "TRUE"}}
@@ -84,11 +85,10 @@ BEGIN
         IF NOT found THEN
             CALL {{own}}refuse(CONCAT(this_table, '.', this_column), 'is gone since the plan was made; put it back for down');
         END IF;
-        SELECT engine = 'InnoDB' INTO is_innodb {{template "count tables"}} = this_table;
         SELECT JSON_UNQUOTE(JSON_EXTRACT(c.counters, CONCAT('$.key', this_key, '[0]'))),
             JSON_UNQUOTE(JSON_EXTRACT(c.counters, CONCAT('$.key', this_key, '[1]')))
         INTO this_counter, this_boundary FROM {{own}}control AS c;
-        UPDATE {{own}}holders SET counts = column_counts, is_generated = column_generated, rolls_back = is_innodb,
+        UPDATE {{own}}holders SET counts = column_counts, is_generated = column_generated,
             counter = this_counter, boundary = this_boundary WHERE number = this;
     {{template "next holder"}};
     -- A row's columns change together, since a check may compare them. A timestamp that is assigned stays as it is.
@@ -232,6 +232,12 @@ BEGIN
     IF object IS NOT NULL AND @snowkey_renumber THEN
         CALL {{own}}refuse(object, 'is a trigger that is new since the plan, and renumbering would fire it; drop it for down');
     END IF;
+    {{- if not mariadb}}
+    SELECT MIN(holder_table) INTO object FROM {{own}}holders WHERE pass = 2;
+    IF object IS NOT NULL AND @@log_bin AND @@enforce_gtid_consistency = 'ON' THEN
+        CALL {{own}}refuse(object, 'cannot be locked beside InnoDB under enforce_gtid_consistency; change it to InnoDB');
+    END IF;
+    {{- end}}
     CALL {{own}}describe_holders();
 
     -- Once the step is undone in part, a refusal must wait until the user's triggers are back.
@@ -263,7 +269,7 @@ BEGIN
     DECLARE CONTINUE HANDLER FOR 1069, 1845, 1846 BEGIN END;
     CALL {{own}}enter({{.Step}}, {{mode}});
     SET wanted = wanted AND (SELECT c.renumber FROM {{own}}control AS c);
-    {{template "each holder" "rolls_back"}}
+    {{template "each holder" "pass = 1"}}
         SELECT COUNT(*), COUNT(IF(index_name = CONCAT('{{own}}holder', this), 1, NULL)) INTO led, made
         FROM information_schema.statistics
         WHERE table_schema = DATABASE() AND table_name = this_table AND column_name = this_column AND seq_in_index = 1
@@ -278,7 +284,6 @@ BEGIN
 END
 {{end}}
 
-{{/* Rewrites the tables that can roll back, or the others. */}}
 {{define "rewrite"}}
 BEGIN
     DECLARE first_holder INT;
@@ -286,13 +291,13 @@ BEGIN
     {{template "holder variables"}};
     SELECT MIN(old_id) INTO lowest FROM {{own}}snowflakes;
     IF lowest IS NOT NULL THEN
-    {{template "each holder" "rolls_back = in_innodb AND NOT is_generated"}}
+    {{template "each holder" "pass = of_pass AND NOT is_generated"}}
         -- MariaDB opens a table that cascades to itself twice, so each is locked a second time, under an alias.
         SELECT MIN(number) INTO first_holder FROM {{own}}holders WHERE holder_table = this_table;
         CALL {{own}}execute(CONCAT('UPDATE ', quoted_table, ' AS snowkey_', first_holder, ' SET ', this_assignments,
             ' WHERE ', quoted_column, ' >= ', lowest));
     {{template "next holder"}};
-    {{template "each holder" "rolls_back = in_innodb AND is_generated"}}
+    {{template "each holder" "pass = of_pass AND is_generated"}}
         CALL {{own}}execute(CONCAT('SELECT COUNT(*) INTO @snowkey_found FROM ', quoted_table, ' WHERE ', quoted_column, ' >= ',
             lowest, ' AND {{own}}small_key(', quoted_column, ', '''') <> ', quoted_column));
         IF @snowkey_found THEN
@@ -347,16 +352,29 @@ BEGIN
         SELECT this_table, old_id, new_id FROM {{own}}snowflakes WHERE key_number = this_key
         ON DUPLICATE KEY UPDATE table_name = this_table;
     {{template "next holder"}};
-        CALL {{own}}rewrite(TRUE);
+        CALL {{own}}rewrite(1);
         COMMIT;
-        SET SESSION autocommit = 1; -- which enforce_gtid_consistency demands for other engines
-        CALL {{own}}rewrite(FALSE);
+        SET SESSION autocommit = 1;
+        CALL {{own}}rewrite(2);
         CALL {{own}}reset_counters();
         {{- range .KeyTriggers}}
         DROP TRIGGER IF EXISTS {{.}};
         {{- end}}
     END;
     SET SESSION autocommit = 1, foreign_key_checks = 1, @snowkey_silent = NULL;
+END
+{{end}}
+
+{{define "rewrite_unlocked"}}
+BEGIN
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+        SET @snowkey_silent = NULL;
+        RESIGNAL;
+    END;
+    CALL {{own}}enter({{.Step}}, @@sql_mode);
+    SET @snowkey_silent = TRUE;
+    CALL {{own}}rewrite(3);
+    SET @snowkey_silent = NULL;
 END
 {{end}}
 

@@ -261,6 +261,9 @@ BEGIN
         SELECT COUNT(*) INTO resumed FROM {{.Marker}};
     END IF;
     SET @snowkey_to_alter = EXISTS (SELECT 1 FROM {{own}}kept WHERE step = {{.Step}}), @snowkey_refusal = NULL;
+    IF @snowkey_to_alter AND NOT resumed THEN -- an earlier attempt has altered nothing, so a refusal leaves the step done
+        CALL {{own}}finish({{.Step}});
+    END IF;
     IF @snowkey_to_alter THEN
         CALL {{own}}may_narrow(resumed, TRUE);
     END IF;
