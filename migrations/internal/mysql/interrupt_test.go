@@ -163,7 +163,8 @@ func TestStockGooseBlockingWithItsConnectionCut(t *testing.T) {
 
 func TestCopyStopsWhenStockGooseIsKilled(t *testing.T) {
 	t.Parallel()
-	each(t, enginetest.Testdata(t, "ledger.sql"), func(t *testing.T, db *testdb.DB) {
+	// The audit is copied first, and a table's last batch does not count as progress.
+	each(t, enginetest.Testdata(t, "ledger.sql")+"DELETE FROM audit", func(t *testing.T, db *testdb.DB) {
 		before := enginetest.Definitions(t, db)
 		m := write(t, db, allOnline)
 		m.Up(t, db, migrations.Expand)
