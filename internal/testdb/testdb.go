@@ -129,6 +129,12 @@ func Private(tb testing.TB, target Target, options testserver.Options) (*DB, *te
 	return open(tb, target, parse(tb, server.URL)).create(tb), server
 }
 
+// Open returns a database that the test has made in some other way, and drops itself.
+func Open(tb testing.TB, target Target, url string) *DB {
+	tb.Helper()
+	return open(tb, target, parse(tb, url))
+}
+
 // Require returns a program that the test needs, installing it if it must.
 func Require(tb testing.TB, program testserver.Program) testserver.Installation {
 	tb.Helper()

@@ -33,12 +33,22 @@ func Sqlc(ctx context.Context) (string, error) {
 
 // goTool builds a command into the cache, once. The tags choose its database drivers.
 func goTool(ctx context.Context, pkg, version, tags string) (string, error) {
+	name := path.Base(pkg)
+	return buildOnce(name+"-"+version, func(bin string) (string, error) {
+		cmd := exec.CommandContext(ctx, "go", "install", "-tags="+tags, pkg+"@"+version)
+		cmd.Env = append(os.Environ(), "GOBIN="+bin)
+		return filepath.Join(bin, name), run(cmd)
+	})
+}
+
+// buildOnce returns the path of an entry of the cache. If it is missing, build makes it in a scratch directory, and
+// says where.
+func buildOnce(entry string, build func(scratch string) (string, error)) (string, error) {
 	cache, err := cacheDir()
 	if err != nil {
 		return "", err
 	}
-	name := path.Base(pkg)
-	built := filepath.Join(cache, name+"-"+version)
+	built := filepath.Join(cache, entry)
 	unlock, err := lockCacheEntry(built)
 	if err != nil {
 		return "", err
@@ -48,15 +58,14 @@ func goTool(ctx context.Context, pkg, version, tags string) (string, error) {
 		return built, nil
 	}
 	// A build that is cut short leaves nothing under the final name.
-	bin, err := os.MkdirTemp(cache, name+"-build-")
+	scratch, err := os.MkdirTemp(cache, entry+"-build-")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(bin)
-	cmd := exec.CommandContext(ctx, "go", "install", "-tags="+tags, pkg+"@"+version)
-	cmd.Env = append(os.Environ(), "GOBIN="+bin)
-	if err := run(cmd); err != nil {
-		return "", fmt.Errorf("build %s: %w", name, err)
+	defer os.RemoveAll(scratch)
+	made, err := build(scratch)
+	if err != nil {
+		return "", fmt.Errorf("build %s: %w", entry, err)
 	}
-	return built, os.Rename(filepath.Join(bin, name), built)
+	return built, os.Rename(made, built)
 }

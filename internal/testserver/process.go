@@ -67,8 +67,8 @@ func (p *process) end(signal syscall.Signal) {
 	<-p.exited
 }
 
-// unprivileged makes cmd run as nobody, and gives dir to that user, if this process is root. PostgreSQL
-// and PgBouncer refuse to run as root.
+// unprivileged makes cmd run as nobody, and gives dir to that user, if this process is root. PostgreSQL,
+// PgBouncer and Vitess refuse to run as root.
 func unprivileged(cmd *exec.Cmd, dir string) error {
 	cmd.Dir = dir
 	if os.Geteuid() != 0 {
