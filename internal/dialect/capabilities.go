@@ -13,6 +13,8 @@ type Capabilities struct {
 	Publications bool
 	// Sequences are counters that are objects of their own.
 	Sequences bool
+	// Keyspaces are databases whose rows a proxy spreads over shards, by the vindexes of a VSchema.
+	Keyspaces bool
 
 	// LocalSettings last for one transaction.
 	LocalSettings bool
@@ -33,6 +35,8 @@ type Capabilities struct {
 	CountsMarkers bool
 	// MaxParameters is the most that one statement may have.
 	MaxParameters int
+	// MaxResultRows is the most that one query may ask for, or zero for any number.
+	MaxResultRows int
 	// Arrays can be parameters.
 	Arrays bool
 	// CostlyPreparing means that preparing a statement opens its tables, which running it does again.
@@ -70,6 +74,15 @@ var (
 		c.InsertAlias, c.CostlyPreparing = true, true
 		return c
 	}()
+	vtgateCapabilities = func() Capabilities {
+		c := mysqlCapabilities
+		c.Keyspaces = true
+		c.Routines = false
+		c.InsertAlias = false
+		// By default a tablet returns 10,000 rows, and vtgate holds 300,000 from all of the shards together.
+		c.MaxResultRows = 1000
+		return c
+	}()
 	sqliteCapabilities = Capabilities{
 		Embedded:         true,
 		FoldsColumnNames: true, MaxParameters: 32766,
@@ -77,6 +90,15 @@ var (
 		ConflictTarget: true,
 	}
 )
+
+// Capabilities returns those of the server's engine, or what a proxy in front of it leaves of them. The caller must not
+// change them.
+func (s Server) Capabilities() *Capabilities {
+	if s.Lookalike == vtgate {
+		return &vtgateCapabilities
+	}
+	return s.Engine.Capabilities()
+}
 
 // Capabilities returns the engine's. The caller must not change them.
 func (e Engine) Capabilities() *Capabilities {

@@ -39,7 +39,7 @@ func (v Version) String() string {
 // lookalikes are told by a mark in what version() returns.
 var lookalikes = []struct{ mark, product, remedy string }{
 	{"-TiDB-", "TiDB", generateInGo},
-	{"-Vitess", "Vitess's vtgate", "connect to each shard's MySQL primary instead, or " + generateInGo},
+	{"-Vitess", vtgate, "run it on a MySQL server instead, before MoveTables brings the tables into Vitess"},
 	{"-OceanBase", "OceanBase", generateInGo},
 	{"CockroachDB", "CockroachDB", generateInGo},
 	{"-YB-", "YugabyteDB", generateInGo},
@@ -47,9 +47,14 @@ var lookalikes = []struct{ mark, product, remedy string }{
 	{"Greenplum", "Greenplum", generateInGo},
 }
 
+const vtgate = "Vitess's vtgate"
+
 const generateInGo = "make the IDs in Go, with leases kept in PostgreSQL, MySQL or ZooKeeper"
 
-var versionNumber = regexp.MustCompile(`(\d+)(?:\.(\d+))?(?:\.(\d+))?`)
+var (
+	versionNumber = regexp.MustCompile(`(\d+)(?:\.(\d+))?(?:\.(\d+))?`)
+	vtgateComment = regexp.MustCompile(`^Version: .*\(Git revision `)
+)
 
 // Describe asks the server what it is. It is safe inside a transaction: the one statement that may fail does so
 // only on SQLite, where a failure does not abort the transaction.
@@ -62,7 +67,20 @@ func Describe(ctx context.Context, db RowQuerier) (Server, error) {
 	if err != nil {
 		return Server{}, fmt.Errorf("ask the database for its version: %w", err)
 	}
-	return parseBanner(banner)
+	server, err := parseBanner(banner)
+	if err != nil || server.Engine != MySQL || server.Lookalike != "" {
+		return server, err
+	}
+	// vtgate can be told to give any version, and in a session that names a shard it leaves version() to that shard's
+	// MySQL. It always gives its own comment.
+	var comment string
+	if err := db.QueryRowContext(ctx, "SELECT @@version_comment").Scan(&comment); err != nil {
+		return Server{}, fmt.Errorf("ask the database for its version: %w", err)
+	}
+	if vtgateComment.MatchString(comment) {
+		server.Lookalike = vtgate
+	}
+	return server, nil
 }
 
 // Detect is [Describe] for those that need only the engine.
