@@ -144,6 +144,7 @@ func (s *Shards[R, K]) listing(ctx context.Context, query Query) (keyset.Listing
 		return keyset.Listing[R]{}, err
 	}
 	listing := keyset.Listing[R]{ID: first.ID, Range: ids, Descending: query.Descending, Limit: query.Limit}
+	listing.MaxRead = first.Capabilities().MaxResultRows
 
 	filter := rowstore.Filter{Joins: query.Joins, Where: query.Where, Args: query.Args}
 	terms := make([]ordersql.Term, len(query.OrderBy))

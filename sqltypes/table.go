@@ -61,11 +61,11 @@ func WithSource(source idgen.Source) Option {
 func NewTable[R any, K ~int64](
 	ctx context.Context, db DB, name string, gen *idgen.Generator, options ...Option,
 ) (*Table[R, K], error) {
-	engine, err := dialect.Detect(ctx, db)
+	server, err := dialect.Describe(ctx, db)
 	if err != nil {
 		return nil, fmt.Errorf("open %q: %w", name, err)
 	}
-	store, err := rowstore.Open[R, K](ctx, rowstore.SQLSession{DB: db}, engine, name, gen, options)
+	store, err := rowstore.Open[R, K](ctx, rowstore.SQLSession{DB: db}, server, name, gen, options)
 	return (*Table[R, K])(store), err
 }
 

@@ -23,6 +23,8 @@ type Listing[R any] struct {
 	Descending bool
 	// Limit is the size of a page, and of each read. Zero means the default.
 	Limit int
+	// MaxRead, unless it is zero, is the most rows to ask a source for at once. A larger page takes several reads.
+	MaxRead int
 
 	// Columns is how many sort columns come before the ID. With any, several sources need Sort.
 	Columns int
@@ -123,6 +125,9 @@ func (l Listing[R]) open(ctx context.Context, at string, extra int) (*merger[R],
 		m.sort = l.Sort
 	}
 	limit := cmp.Or(l.Limit, defaultLimit) + extra
+	if l.MaxRead > 0 {
+		limit = min(limit, l.MaxRead)
+	}
 	for shard, source := range l.Sources {
 		span := Span{Range: l.Range, Descending: m.descending, Backward: m.backward, Limit: limit}
 		if at != "" {

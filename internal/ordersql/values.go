@@ -24,9 +24,10 @@ const (
 	binary
 )
 
-// KeepsOneOffset is a query for MySQL and MariaDB. It is false if the session's time zone has summer time.
+// KeepsOneOffset is a query for MySQL and MariaDB. It is false if the session's time zone has summer time. Its FROM
+// keeps vtgate from working it out by itself, which Vitess 24 cannot do.
 const KeepsOneOffset = `SELECT UNIX_TIMESTAMP(MAKEDATE(YEAR(NOW()), 182)) - UNIX_TIMESTAMP(MAKEDATE(YEAR(NOW()), 1))
-	= 181 * 86400`
+	= 181 * 86400 FROM (SELECT 1) AS one`
 
 // NeedsTypes reports whether [Order.LearnTypes] must be called.
 func (o *Order) NeedsTypes() bool {
@@ -34,7 +35,7 @@ func (o *Order) NeedsTypes() bool {
 }
 
 // LearnTypes takes the types that the server gave for [Order.Columns]. keepsOneOffset runs [KeepsOneOffset].
-func (o *Order) LearnTypes(types []*sql.ColumnType, keepsOneOffset func() (bool, error)) error {
+func (o *Order) LearnTypes(can *dialect.Capabilities, types []*sql.ColumnType, keepsOneOffset func() (bool, error)) error {
 	for i := range o.columns {
 		c := &o.columns[i]
 		switch name := strings.TrimPrefix(types[i].DatabaseTypeName(), "UNSIGNED "); name {
@@ -46,6 +47,9 @@ func (o *Order) LearnTypes(types []*sql.ColumnType, keepsOneOffset func() (bool,
 			c.kind, c.sql = exactNumber, "CAST("+c.sql+" AS UNSIGNED)"
 		case "FLOAT", "DOUBLE":
 			c.kind = float
+			if name == "FLOAT" && can.Keyspaces { // vtgate would merge the shards' rows by the six digits that it prints
+				c.sql = "CAST(" + c.sql + " AS DOUBLE)"
+			}
 		case "DATE", "DATETIME":
 			c.kind = date
 		case "TIMESTAMP":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/catalog"
 	"github.com/snowkey-go/snowkey/internal/dbconn"
+	"github.com/snowkey-go/snowkey/internal/vitess"
 )
 
 // Router is a Session that reaches a shard by way of a shard map, and runs nothing on a shard that has ceased to hold
@@ -85,6 +86,8 @@ func (t *Table[R, K]) checkBucket(row *R) error {
 	switch field := t.model.bucket.field.Name; {
 	case key == 0 && t.hasParent():
 		return fmt.Errorf("the row's %s is zero, so it has no bucket; set it to its parent's or tenant's key", field)
+	case id != 0 && t.layout.Bucket(id) != bucket && t.vindexes.PlaceByBucketOf(t.model.all[0].name):
+		return vitess.ApartFromParent(field)
 	case key == 0 || !t.scope.Pinned:
 		return nil
 	case bucket != t.layout.Bucket(t.scope.Key):

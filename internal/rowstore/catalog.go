@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/snowkey-go/snowkey/internal/catalog"
+	"github.com/snowkey-go/snowkey/internal/vitess"
 )
 
 // describe asks the server about the table, and requires that it fits the model.
@@ -19,7 +20,11 @@ func (t *Table[R, K]) describe(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return t.checkColumns(t.server.Columns)
+	if err := t.checkColumns(t.server.Columns); err != nil || !t.can.Keyspaces {
+		return err
+	}
+	t.vindexes, err = vitess.ReadVindexes(ctx, t.session, t.quoted())
+	return err
 }
 
 func (t *Table[R, K]) checkColumns(found []catalog.TargetColumn) error {
@@ -44,7 +49,7 @@ func (t *Table[R, K]) checkColumns(found []catalog.TargetColumn) error {
 }
 
 func (t *Table[R, K]) sameColumn(a, b string) bool {
-	return a == b || t.engine.Capabilities().FoldsColumnNames && strings.EqualFold(a, b)
+	return a == b || t.can.FoldsColumnNames && strings.EqualFold(a, b)
 }
 
 // countsOtherColumn reports whether AUTO_INCREMENT is on a column that is not the key.

@@ -142,7 +142,7 @@ func (t *Table[R, K]) copyRows(ctx context.Context, copier Copier, rows []R) err
 
 // nextChunk returns the values of as many of the first rows as one statement may hold, in buffer's storage.
 func (t *Table[R, K]) nextChunk(buffer []any, rows []R) (args []any, count int, err error) {
-	width, parameters := len(t.model.written), t.engine.Capabilities().MaxParameters
+	width, parameters := len(t.model.written), t.can.MaxParameters
 	rows = rows[:min(len(rows), maxChunkRows, parameters/width)]
 	if err := t.assignChunk(rows); err != nil {
 		return nil, 0, err

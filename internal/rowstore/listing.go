@@ -41,7 +41,7 @@ func (t *Table[R, K]) Order(ctx context.Context, filter Filter, terms []ordersql
 	if err != nil {
 		return nil, t.fail("read", err)
 	}
-	return order, order.LearnTypes(types, func() (oneOffset bool, err error) {
+	return order, order.LearnTypes(t.can, types, func() (oneOffset bool, err error) {
 		err = dbconn.Row(ctx, session, ordersql.KeepsOneOffset, nil, &oneOffset)
 		return oneOffset, err
 	})
@@ -140,7 +140,7 @@ func (t *Table[R, K]) collations(ctx context.Context, filter Filter, order *orde
 
 // checkArguments keeps a condition from taking a bound for one of its own arguments, or the reverse.
 func (t *Table[R, K]) checkArguments(where string, given int) error {
-	if t.engine.Capabilities().CountsMarkers {
+	if t.can.CountsMarkers {
 		return nil
 	}
 	used := sqltext.Syntax{Engine: t.engine}.Parameters(where)

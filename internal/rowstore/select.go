@@ -27,7 +27,7 @@ func (t *Table[R, K]) Lookup(ctx context.Context, ids []K) ([]R, error) {
 }
 
 func (t *Table[R, K]) keyIn(ids []K) (condition string, args []any) {
-	if !t.engine.Capabilities().Arrays || len(ids) == 1 {
+	if !t.can.Arrays || len(ids) == 1 {
 		for _, id := range ids {
 			args = append(args, int64(id))
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/snowkey-go/snowkey/idgen"
 	"github.com/snowkey-go/snowkey/internal/catalog"
 	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/vitess"
 )
 
 // Config is what a table's options set.
@@ -24,11 +25,13 @@ type Config struct {
 type Table[R any, K ~int64] struct {
 	session      Session
 	engine       dialect.Engine
+	can          *dialect.Capabilities
 	schema, name string
 	gen          idgen.Source // nil if every row comes with its ID
 	layout       idgen.Layout
 	model        model
 	server       catalog.Target
+	vindexes     vitess.Vindexes
 	selectPrefix string
 	insertPrefix string
 	insertSelect string // an INSERT of one row, to which a FROM can be added
@@ -37,13 +40,16 @@ type Table[R any, K ~int64] struct {
 
 // Open maps R to a table, and checks the mapping against the server's catalog.
 func Open[R any, K ~int64, Option ~func(*Config)](
-	ctx context.Context, session Session, engine dialect.Engine, name string, gen *idgen.Generator, options []Option,
+	ctx context.Context, session Session, server dialect.Server, name string, gen *idgen.Generator, options []Option,
 ) (*Table[R, K], error) {
 	var config Config
 	for _, option := range options {
 		option(&config)
 	}
-	t := &Table[R, K]{session: session, engine: engine, schema: config.Schema, name: name, gen: config.Source}
+	t := &Table[R, K]{
+		session: session, engine: server.Engine, can: server.Capabilities(),
+		schema: config.Schema, name: name, gen: config.Source,
+	}
 	if t.gen == nil && gen != nil {
 		t.gen = gen
 	}
@@ -59,9 +65,9 @@ func Open[R any, K ~int64, Option ~func(*Config)](
 	}
 	t.selectPrefix = "SELECT " + t.quoteList(names(t.model.all)) + " FROM " + t.quoted() + " WHERE "
 	t.insertPrefix = "INSERT INTO " + t.quoted() + " (" + t.quoteList(names(t.model.written)) + ") "
-	t.insertSelect = t.insertPrefix + "SELECT " + engine.Placeholder(1)
+	t.insertSelect = t.insertPrefix + "SELECT " + t.engine.Placeholder(1)
 	for n := 2; n <= len(t.model.written); n++ {
-		t.insertSelect += "," + engine.Placeholder(n)
+		t.insertSelect += "," + t.engine.Placeholder(n)
 	}
 	return t, nil
 }
@@ -92,6 +98,9 @@ func (t *Table[R, K]) Name() string { return t.name }
 
 // Engine returns the table's engine.
 func (t *Table[R, K]) Engine() dialect.Engine { return t.engine }
+
+// Capabilities returns those of the table's server.
+func (t *Table[R, K]) Capabilities() *dialect.Capabilities { return t.can }
 
 // Layout returns the layout of the table's IDs.
 func (t *Table[R, K]) Layout() idgen.Layout { return t.layout }

@@ -26,12 +26,15 @@ func (t *Table[R, K]) upsert(ctx context.Context, row *R, on, keep []string) err
 	if err != nil {
 		return err
 	}
+	if err := t.checkOneShard(on); err != nil {
+		return err
+	}
 	args, err := t.prepareRow(row)
 	if err != nil {
 		return err
 	}
 	stored := t.ID(row)
-	if !t.engine.Capabilities().ConflictTarget {
+	if !t.can.ConflictTarget {
 		err = t.upsertOnDuplicateKey(ctx, args, on, update, &stored)
 	} else {
 		err = t.upsertOnConflict(ctx, args, on, update, &stored)
@@ -40,6 +43,15 @@ func (t *Table[R, K]) upsert(ctx context.Context, row *R, on, keep []string) err
 		t.keyField(row).SetInt(stored)
 	}
 	return err
+}
+
+// checkOneShard refuses columns by which vtgate could not find the stored row.
+func (t *Table[R, K]) checkOneShard(on []string) error {
+	key := t.model.all[0].name
+	if t.hasParent() {
+		return t.vindexes.CheckUpsert(on, key, t.model.bucket.name)
+	}
+	return t.vindexes.CheckUpsert(on, key, key)
 }
 
 func (t *Table[R, K]) columnsToUpdate(on, keep []string) ([]string, error) {
@@ -90,7 +102,7 @@ func (t *Table[R, K]) upsertOnDuplicateKey(ctx context.Context, args []any, on, 
 		return errors.New("a column other than the key is AUTO_INCREMENT, so the server cannot report the stored ID")
 	}
 	alias, proposed := " AS snowkey_new", "snowkey_new.%s"
-	if !t.engine.Capabilities().InsertAlias {
+	if !t.can.InsertAlias {
 		alias, proposed = "", "VALUES(%s)"
 	}
 	pairs := func(columns []string) (list []string) {
@@ -99,10 +111,10 @@ func (t *Table[R, K]) upsertOnDuplicateKey(ctx context.Context, args []any, on, 
 		}
 		return list
 	}
-	// A statement has no way to raise an error but to run into one: here, a subquery with two rows.
-	key := t.engine.Quote(t.name, t.model.all[0].name)
-	guard := key + " = IF(" + strings.Join(pairs(on), " AND ") + ", LAST_INSERT_ID(" + key + "), " +
-		"(SELECT 1 UNION ALL SELECT 2))"
+	guard, err := t.upsertGuard(strings.Join(pairs(on), " AND "))
+	if err != nil {
+		return err
+	}
 	statement := t.insertStatement(1) + alias + " ON DUPLICATE KEY UPDATE " +
 		strings.Join(append([]string{guard}, pairs(update)...), ", ")
 
@@ -120,4 +132,21 @@ func (t *Table[R, K]) upsertOnDuplicateKey(ctx context.Context, args []any, on, 
 		*stored = id
 	}
 	return err
+}
+
+// upsertGuard returns an assignment that changes nothing. It has the server report the stored key if matches is true of
+// the stored row, and otherwise fails. A statement has no way to raise an error but to run into one: here, a subquery
+// with two rows.
+func (t *Table[R, K]) upsertGuard(matches string) (string, error) {
+	key := t.engine.Quote(t.name, t.model.all[0].name)
+	switch at := slices.IndexFunc(t.model.written, func(c column) bool { return !t.vindexes.Include(c.name) }); at {
+	case 0:
+		return fmt.Sprintf("%s = IF(%s, LAST_INSERT_ID(%[1]s), (SELECT 1 UNION ALL SELECT 2))", key, matches), nil
+	case -1:
+		return "", errors.New("every column is in a vindex, and vtgate lets an upsert assign to none of those; insert instead")
+	default: // the NULLs leave the column's type as it is
+		other := t.engine.Quote(t.name, t.model.written[at].name)
+		return fmt.Sprintf("%s = IF(%s AND LAST_INSERT_ID(%s) = %[3]s, %[1]s, (SELECT NULL UNION ALL SELECT NULL))",
+			other, matches, key), nil
+	}
 }

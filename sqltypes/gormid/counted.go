@@ -60,12 +60,9 @@ func (p *plugin) around(create func(*gorm.DB)) func(*gorm.DB) {
 		key := countedKey(model)
 		if filled, _ := db.InstanceGet(rowsKey); key == nil && filled != nil {
 			rows, _ := filled.(*newRows)
-			if rows.awaitParent {
-				if err := rows.fill(p.source); err != nil {
-					return err
-				}
+			if err := p.beforeInsert(db, rows); err != nil {
+				return err
 			}
-			p.noteUpsert(db, rows)
 		}
 		if key == nil || db.DryRun || db.Statement.SQL.Len() > 0 {
 			create(db)
@@ -77,6 +74,9 @@ func (p *plugin) around(create func(*gorm.DB)) func(*gorm.DB) {
 			return nil //nolint:nilerr // as above
 		}
 		rows.counted = true
+		if err := p.fitUpsert(db, rows); err != nil {
+			return err
+		}
 		return countedInsert{p, db, create, rows}.run()
 	})
 }
@@ -149,7 +149,7 @@ func (c countedInsert) tryCounter() (stored, switched bool, err error) {
 			return false, true, nil
 		}
 	}
-	if c.db.Error != nil && strings.Contains(c.db.Error.Error(), "snowkey: the application must supply") {
+	if c.db.Error != nil && (strings.Contains(c.db.Error.Error(), "snowkey: the application must supply") || c.lacksCounter()) {
 		c.rewind(conflict)
 		return false, true, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
 
+	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/keyset"
 	"github.com/snowkey-go/snowkey/sqltypes"
 )
@@ -34,6 +35,7 @@ func Page[R any](db *gorm.DB, query sqltypes.Query) (sqltypes.Page[R], error) {
 type pager[R any] struct {
 	db  *gorm.DB // a session with the listing's conditions
 	key *schema.Field
+	can *dialect.Capabilities
 }
 
 func listingOf[R any](db *gorm.DB, query sqltypes.Query) (listing keyset.Listing[R], err error) {
@@ -56,15 +58,19 @@ func listingOf[R any](db *gorm.DB, query sqltypes.Query) (listing keyset.Listing
 	if err != nil {
 		return listing, err
 	}
+	can, err := p.capabilities(db)
+	if err != nil {
+		return listing, err
+	}
 
 	db = db.Session(&gorm.Session{}).Offset(-1).Limit(-1)
 	if query.Where != "" {
 		db = restrict(db, clause.Expr{SQL: "( " + query.Where + "\n)", Vars: query.Args})
 	}
-	pages := pager[R]{db.Session(&gorm.Session{}), key}
+	pages := pager[R]{db.Session(&gorm.Session{}), key, can}
 	listing = keyset.Listing[R]{
 		Name: keyset.PagesName(statement.Table, query.Descending), Sources: []keyset.Source[R]{pages.readByID},
-		ID: pages.id, Range: ids, Descending: query.Descending, Limit: query.Limit,
+		ID: pages.id, Range: ids, Descending: query.Descending, Limit: query.Limit, MaxRead: can.MaxResultRows,
 	}
 	if len(query.OrderBy) == 0 {
 		return listing, nil

@@ -30,11 +30,13 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
 
 	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/sqltypes"
 )
 
@@ -50,6 +52,7 @@ type plugin struct {
 	models  []any
 	byTable map[string]*schema.Schema
 	tables  sync.Map // a tableState for the quoted name of each table of an auto-increment model
+	server  atomic.Pointer[dialect.Server]
 
 	mu       sync.Mutex
 	declared map[*schema.Schema][]uniqueKey
@@ -140,6 +143,20 @@ func (p *plugin) assignIDs(db *gorm.DB) error {
 		return err
 	}
 	return rows.fill(p.source)
+}
+
+// beforeInsert finishes what assignIDs began, once the model's hooks have run and its parents exist.
+func (p *plugin) beforeInsert(db *gorm.DB, rows *newRows) error {
+	if rows.awaitParent {
+		if err := rows.fill(p.source); err != nil {
+			return err
+		}
+	}
+	if err := p.checkOwnIDs(db, rows); err != nil {
+		return err
+	}
+	p.noteUpsert(db, rows)
+	return p.fitUpsert(db, rows)
 }
 
 // selectKey makes sure that the INSERT has the key, and reports false if the caller named it in Omit.

@@ -62,7 +62,7 @@ func (s sortedPager[R]) learnTypes() error {
 	if rows.Next(); rows.Err() != nil { // reaching the end frees the connection for the query below
 		return rows.Err()
 	}
-	return s.order.LearnTypes(types[len(types)-s.order.Len():], func() (oneOffset bool, err error) {
+	return s.order.LearnTypes(s.can, types[len(types)-s.order.Len():], func() (oneOffset bool, err error) {
 		err = query(s.db, ordersql.KeepsOneOffset).Scan(&oneOffset).Error
 		return oneOffset, err
 	})

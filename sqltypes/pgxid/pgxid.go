@@ -27,7 +27,7 @@ type DB interface {
 func NewTable[R any, K ~int64](
 	ctx context.Context, db DB, name string, gen *idgen.Generator, options ...sqltypes.Option,
 ) (*sqltypes.Table[R, K], error) {
-	store, err := rowstore.Open[R, K](ctx, session{db}, dialect.Postgres, name, gen, options)
+	store, err := rowstore.Open[R, K](ctx, session{db}, dialect.Server{Engine: dialect.Postgres}, name, gen, options)
 	return (*sqltypes.Table[R, K])(store), err
 }
 
