@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"os"
 	"slices"
@@ -33,6 +35,8 @@ type inspectFlags struct {
 	// check fills these in.
 	ignored inspection.Patterns
 	earlier *inspection.Earlier
+	// keyspace is nil unless the databases are the shards of a Vitess keyspace.
+	keyspace *inspection.Keyspace
 }
 
 const (
@@ -50,7 +54,8 @@ func inspectCommand() *cobra.Command {
 order of its index. It finds keys that are running out, Snowflake tables whose old counter is still live, and
 IDs held as text or floats. Given several databases, it also finds IDs that occur on more than one, different
 layouts and overlapping node ranges. Each finding ends in the command that mends it, and the worst comes first.
-With a shard map, it finds rows that are on the wrong shard, and shows how evenly the shards are filled.
+With a shard map, it finds rows that are on the wrong shard, and shows how evenly the shards are filled. Given a
+keyspace behind Vitess's vtgate, it does all of that for every shard, by the VSchema.
 
 From a Snowflake table's newest IDs it reads the rate and the number of writers, and says which layout would
 fill its index best. Given an earlier run's JSON, it says how many days each key has left.
@@ -115,21 +120,26 @@ func (f *inspectFlags) run(cmd *cobra.Command) error {
 	}
 	var shards []audit.Shard
 	for _, d := range databases {
-		if d.Family().Capabilities().Embedded {
-			if _, err := os.Stat(d.Database()); err != nil {
-				return err
-			}
-			if err := f.keepOutputsOff(d.Database(), "the database itself"); err != nil {
-				return err
-			}
-			d = d.WithParam("mode", "ro")
-		}
-		db, err := dsn.Open(cmd.Context(), d)
+		db, err := f.open(cmd.Context(), d)
 		if err != nil {
 			return err
 		}
 		defer db.Close()
-		shards = append(shards, audit.Shard{Name: d.String(), DB: db})
+		parts, err := openKeyspace(cmd.Context(), d, db)
+		if err != nil {
+			return err
+		}
+		defer parts.close()
+		if len(parts) == 0 {
+			shards = append(shards, audit.Shard{Name: d.String(), DB: db})
+			continue
+		}
+		if len(databases) > 1 {
+			return usagef("%s is a Vitess keyspace, whose shards are compared with each other; inspect it by itself", d)
+		}
+		if shards, err = f.takeKeyspace(cmd.Context(), db, parts); err != nil {
+			return err
+		}
 	}
 	result, err := f.inspect(cmd.Context(), shards, cmd.ErrOrStderr())
 	if errors.Is(err, audit.ErrNoTable) || errors.Is(err, refs.ErrMistake) {
@@ -144,6 +154,20 @@ func (f *inspectFlags) run(cmd *cobra.Command) error {
 		return refused(errors.New("the inspection found a danger"))
 	}
 	return nil
+}
+
+// open connects to a database, and never creates or writes one that is a file.
+func (f *inspectFlags) open(ctx context.Context, d dsn.DSN) (*sql.DB, error) {
+	if !d.Family().Capabilities().Embedded {
+		return dsn.Open(ctx, d)
+	}
+	if _, err := os.Stat(d.Database()); err != nil {
+		return nil, err
+	}
+	if err := f.keepOutputsOff(d.Database(), "the database itself"); err != nil {
+		return nil, err
+	}
+	return dsn.Open(ctx, d.WithParam("mode", "ro"))
 }
 
 // check refuses bad flags before anything connects, and returns the databases.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/advice"
 	"github.com/snowkey-go/snowkey/cmd/snowkey/internal/inspection"
+	"github.com/snowkey-go/snowkey/internal/dbconn"
 	"github.com/snowkey-go/snowkey/migrations/audit"
 	"github.com/snowkey-go/snowkey/shardsim/indexstat"
 )
@@ -31,6 +33,23 @@ func (f *inspectFlags) readEarlier(flags *pflag.FlagSet) (err error) {
 		return usagef("--since: %w", err)
 	}
 	return f.keepOutputsOff(f.since, "the file of --since")
+}
+
+// takeKeyspace returns a keyspace's shards as the databases to inspect.
+func (f *inspectFlags) takeKeyspace(ctx context.Context, gate *sql.DB, parts keyspaceShards) ([]audit.Shard, error) {
+	// Only the first shard has snowkey's settings.
+	layout, err := recordedLayoutOr(ctx, gate, f.audit.Layout)
+	if err != nil {
+		return nil, err
+	}
+	f.audit.Layout = layout
+	f.keyspace = &inspection.Keyspace{Layout: layout, Gate: dbconn.On(gate)}
+	var shards []audit.Shard
+	for _, part := range parts {
+		shards = append(shards, audit.Shard{Name: part.dsn.String(), DB: part.db})
+		f.keyspace.Shards = append(f.keyspace.Shards, inspection.KeyspaceShard{Shard: part.Shard, Label: part.dsn.String()})
+	}
+	return shards, nil
 }
 
 func (f *inspectFlags) inspect(ctx context.Context, shards []audit.Shard, stderr io.Writer) (inspection.Result, error) {
@@ -61,6 +80,11 @@ func (f *inspectFlags) inspect(ctx context.Context, shards []audit.Shard, stderr
 		}
 	}
 	result := inspection.New(began, keys, readings, inspection.Options{MinFillPercent: f.minFill, Ignore: f.ignored})
+	if f.keyspace != nil {
+		if placements, err = result.KeyspacePlacements(ctx, *f.keyspace); err != nil {
+			return inspection.Result{}, err
+		}
+	}
 	if err := result.AddPlacements(ctx, shards, placements, f.audit); err != nil {
 		return inspection.Result{}, err
 	}

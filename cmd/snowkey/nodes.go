@@ -64,14 +64,19 @@ A node's state is one of:
 type databaseState struct {
 	sqllease.NodeTable
 	engine       dialect.Engine
+	can          *dialect.Capabilities
 	hasGenerator bool
 }
 
 func readMetadata(ctx context.Context, db *sql.DB) (s databaseState, err error) {
-	if s.engine, err = metadata.Detect(ctx, db); err != nil {
+	server, err := metadata.Describe(ctx, db)
+	if err != nil {
 		return s, err
 	}
-	if s.NodeTable, err = sqllease.New(db).Nodes(ctx); err != nil {
+	s.engine = server.Engine
+	s.can = server.Capabilities()
+	// A keyspace may have the generator's record from before it was moved, and never has the generator.
+	if s.NodeTable, err = sqllease.New(db).Nodes(ctx); err != nil || s.can.Keyspaces {
 		return s, err
 	}
 	err = metadata.InTx(ctx, db, s.engine, func(tx *metadata.Tx) (err error) {
@@ -84,9 +89,12 @@ func readMetadata(ctx context.Context, db *sql.DB) (s databaseState, err error) 
 func (s databaseState) summarize(w io.Writer) {
 	fmt.Fprintf(w, "Layout:     %s, until %s\n", s.Layout, s.Layout.End().Format(time.DateOnly))
 	fmt.Fprintf(w, "Nodes:      %d-%d\n", s.First, s.Last)
-	if s.hasGenerator {
+	switch {
+	case s.hasGenerator:
 		fmt.Fprintf(w, "Generator:  %s() on node %d\n", metadata.Table(s.engine, "next_id"), s.First)
-	} else if s.engine.Capabilities().Routines {
+	case s.can.Keyspaces:
+		fmt.Fprintln(w, "Generator:  none, since Vitess cannot run one; make IDs in the application")
+	case s.can.Routines:
 		fmt.Fprintf(w, "Generator:  not installed; node %d is kept for it\n", s.First)
 	}
 	count := map[sqllease.NodeState]int{}

@@ -19,11 +19,16 @@ func TestServersThatOnlySpeakTheProtocolAreRefusedByName(t *testing.T) {
 		if err := server.Restart(t.Context(), "version="+banner); err != nil {
 			t.Fatal(err)
 		}
-		snowkey(t, "", "init", "--nodes", "0-7").expect(t, exitRefused, want, "--leases-only")
 		snowkey(t, "", plan...).expect(t, exitRefused, want)
 		if banner != "8.0.28" {
-			snowkey(t, "", "inspect").expect(t, exitRefused, want)
 			snowkey(t, "", "merge", "--from", db.URL(), "--into", db.URL()).expect(t, exitRefused, want)
+		}
+		if banner == "8.4.6-Vitess" {
+			continue // init and inspect work there, which takes the real one to show
+		}
+		snowkey(t, "", "init", "--nodes", "0-7").expect(t, exitRefused, want, "--leases-only")
+		if banner != "8.0.28" {
+			snowkey(t, "", "inspect").expect(t, exitRefused, want)
 		}
 	}
 	if tables := testdb.Column[string](t, db, "SHOW TABLES"); tables != nil {

@@ -71,9 +71,9 @@ func (c *Catalog) listMySQLTables(ctx context.Context, s dbconn.Querier) error {
 // identifyMySQL notes the account and the current database, and returns the latter.
 func (c *Catalog) identifyMySQL(ctx context.Context, s dbconn.Querier) (string, error) {
 	type identity struct{ account, database string }
-	rows, err := dbconn.Rows(ctx, s, "SELECT CURRENT_USER(), COALESCE(DATABASE(), '')", func(i *identity) []any {
-		return []any{&i.account, &i.database}
-	})
+	// With no FROM, vtgate would answer by itself, with a name that the shard's MySQL does not know.
+	const query = "SELECT CURRENT_USER(), COALESCE(DATABASE(), '') FROM (SELECT 1) AS one"
+	rows, err := dbconn.Rows(ctx, s, query, func(i *identity) []any { return []any{&i.account, &i.database} })
 	if err != nil {
 		return "", err
 	}

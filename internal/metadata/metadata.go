@@ -112,15 +112,20 @@ func ReadRow(
 		}
 	}
 	err = db.QueryRowContext(ctx, fmt.Sprintf(query, Table(engine, table))).Scan(dest...)
-	if errors.Is(err, sql.ErrNoRows) || isMissingTable(err) {
+	if errors.Is(err, sql.ErrNoRows) || isMissingTable(err, Table(engine, table)) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-func isMissingTable(err error) bool {
+func isMissingTable(err error, table string) bool {
+	if err == nil {
+		return false
+	}
 	const noSuchTable = 1146
-	return err != nil && (dialect.MySQLNumber(err) == noSuchTable || strings.Contains(err.Error(), "no such table"))
+	// Neither SQLite nor vtgate, for a table that is not in the VSchema, has a number for it.
+	return dialect.MySQLNumber(err) == noSuchTable ||
+		strings.Contains(err.Error(), "no such table") || strings.Contains(err.Error(), "table "+table+" not found")
 }
 
 // Statement returns a statement on snowkey's tables for an engine. It is written with PostgreSQL's names for them,

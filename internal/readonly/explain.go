@@ -41,7 +41,7 @@ func MySQLExpectedRows(ctx context.Context, s *Session, queries []string) ([]int
 		return nil, err
 	}
 	defer release()
-	rows, err := tx.QueryContext(ctx, "EXPLAIN FORMAT=TRADITIONAL "+strings.Join(queries, " UNION ALL "))
+	rows, err := tx.QueryContext(ctx, "EXPLAIN FORMAT=TRADITIONAL "+s.withHints(strings.Join(queries, " UNION ALL ")))
 	if err != nil {
 		return nil, err
 	}

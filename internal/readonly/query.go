@@ -17,6 +17,7 @@ func (s *Session) Query(ctx context.Context, query string, args []any, each func
 		return err
 	}
 	defer release()
+	query = s.withHints(query)
 	if s.Engine.Capabilities().Embedded { // no server keeps time for it
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)

@@ -31,6 +31,7 @@ type Session struct {
 
 	conn    *dbconn.Session
 	timeout time.Duration
+	hints   string  // the limits, where only a statement can carry them
 	scratch *sql.Tx // see [Session.Scratch]
 }
 
@@ -42,6 +43,9 @@ func Open(ctx context.Context, db *sql.DB, timeout time.Duration) (*Session, err
 	server, err := metadata.Describe(ctx, db)
 	if err != nil {
 		return nil, err
+	}
+	if server.Capabilities().Keyspaces {
+		return openShard(ctx, db, server, timeout)
 	}
 	if err := server.RefuseLookalike("reading the catalog and measuring tables"); err != nil {
 		return nil, err

@@ -54,16 +54,20 @@ func ChangeLayout(ctx context.Context, db *sql.DB, layout idgen.Layout, nodes Ra
 }
 
 func changeLayout(ctx context.Context, db *sql.DB, layout idgen.Layout, nodes Range) error {
-	engine, err := metadata.Detect(ctx, db)
+	server, err := metadata.Describe(ctx, db)
 	if err != nil {
 		return err
 	}
+	engine := server.Engine
 	var before metadata.Snapshot
 	err = metadata.InTx(ctx, db, engine, func(tx *metadata.Tx) (err error) {
 		before, err = tx.Snapshot(ctx)
 		return err
 	})
 	if err != nil || before.Layout == layout {
+		return err
+	}
+	if err := server.RefuseLookalike("a change of layout"); err != nil {
 		return err
 	}
 	if err := checkUsable(layout, nodes, before.Now); err != nil {

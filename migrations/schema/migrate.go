@@ -17,7 +17,9 @@ import (
 )
 
 // pendingFiles returns the versions of the files that the database lacks, in order.
-func pendingFiles(ctx context.Context, tx *metadata.Tx, layout idgen.Layout, leasesOnly bool) ([]int64, error) {
+func pendingFiles(
+	ctx context.Context, tx *metadata.Tx, server dialect.Server, layout idgen.Layout, leasesOnly bool,
+) ([]int64, error) {
 	entries, err := fs.ReadDir(files, "sql/"+string(tx.Engine))
 	if err != nil {
 		return nil, err
@@ -29,6 +31,10 @@ func pendingFiles(ctx context.Context, tx *metadata.Tx, layout idgen.Layout, lea
 			return nil, err
 		}
 		if leasesOnly && metadata.IsGeneratorFile(version) {
+			continue
+		}
+		// Behind vtgate there is no generator, merge or shard map of snowkey's.
+		if server.Capabilities().Keyspaces && version != metadata.LeasesVersion {
 			continue
 		}
 		// An application that does not shard must not need new privileges to start after an upgrade.

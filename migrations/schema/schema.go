@@ -40,7 +40,8 @@ func WithLayout(layout idgen.Layout) Option { return func(o *options) { o.layout
 func LeasesOnly() Option { return func(o *options) { o.leasesOnly = true } }
 
 // Install brings the database's snowkey schema up to date and gives it a range of nodes. On a server the
-// first node is kept for the generator in the database, and the others are leased; on SQLite all are.
+// first node is kept for the generator in the database, and the others are leased; on SQLite all are. A Vitess
+// keyspace gets only the leases, as with [LeasesOnly].
 //
 // Any number of processes may call it at once, as at start-up, and it needs only one connection. If there
 // is nothing to change, it only reads. A different range replaces the old one, unless a lease is live
@@ -72,8 +73,11 @@ func install(ctx context.Context, db *sql.DB, nodes Range, o options) error {
 		if wanted, err = planChange(ctx, tx, nodes, o.layout); err != nil {
 			return err
 		}
-		if pending, err = pendingFiles(ctx, tx, wanted.layout, o.leasesOnly); err != nil {
+		if pending, err = pendingFiles(ctx, tx, server, wanted.layout, o.leasesOnly); err != nil {
 			return err
+		}
+		if server.Capabilities().Keyspaces {
+			return checkKeyspace(ctx, tx, wanted.layout)
 		}
 		return checkServer(ctx, tx, server, pending, o.leasesOnly)
 	})

@@ -90,6 +90,10 @@ func lockNodes(ctx context.Context, tx *metadata.Tx) error {
 	// It comes first so that MySQL's snapshot, and SQLite's, are taken after the wait.
 	lock := fmt.Sprintf("UPDATE %s SET version = version WHERE version = %d",
 		metadata.Table(tx.Engine, "migrations"), metadata.LeasesVersion)
+	if tx.Engine.IsMySQLFamily() { // vtgate lets nothing assign to the column that routes a table
+		lock = fmt.Sprintf("SELECT version FROM %s WHERE version = %d LIMIT 1 FOR UPDATE",
+			metadata.Table(tx.Engine, "migrations"), metadata.LeasesVersion)
+	}
 	// With every node locked too, a lease is either seen below or comes after the change.
 	// The conditions on keys, here and below, are for sessions with sql_safe_updates.
 	statements := []string{lock, "UPDATE " + metadata.Table(tx.Engine, "nodes") + " SET version = version WHERE node >= 0"}

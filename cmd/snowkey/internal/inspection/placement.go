@@ -55,8 +55,11 @@ func (r *Result) checkCensus(
 	p *Placement, engine dialect.Engine, entry shardmap.Table, by *catalog.Column, census placement.Census,
 ) {
 	own, table := p.Stored.Own(), by.Table
-	if rows, _ := census.Outside(own.Buckets); rows > 0 {
-		p.Misplaced += rows
+	rows, _ := census.Outside(own.Buckets)
+	p.Misplaced += rows
+	if rows > 0 && p.keyRange != nil {
+		r.addOutsideKeyRange(p, by, rows)
+	} else if rows > 0 {
 		r.addFinding(misplacedRows, audit.Danger, p.Shard, table.Label,
 			fmt.Sprintf("%s has %s in buckets that shard %s does not hold, where routing never looks. If a split is "+
 				"unfinished, they are copies: run it again. Otherwise move each row that this query lists to its own shard.",
@@ -81,7 +84,8 @@ func (r Result) newestMap() shardmap.Map {
 }
 
 func (r *Result) checkMaps() {
-	if len(r.Placements) == 0 {
+	// Vitess keeps its own record of shards in order.
+	if len(r.Placements) == 0 || slices.ContainsFunc(r.Placements, func(p Placement) bool { return p.keyRange != nil }) {
 		return
 	}
 	newest := r.newestMap()
@@ -139,12 +143,29 @@ func (r *Result) checkSkew() {
 			continue
 		}
 		bucket, rows := p.fullestBucket()
+		fix := "snowkey shards --help"
+		if p.keyRange != nil {
+			fix = "vtctldclient Reshard --help"
+		}
 		r.addFinding(shardSkew, audit.Warning, p.Shard, "",
 			fmt.Sprintf("Shard %s has %.1f times the mean of the shards' rows. Its fullest bucket, %d, has %.0f%% of them, and "+
 				"cannot be divided. Move other buckets to a new shard.",
 				p.Stored.Name, r.skew(p), bucket, 100*float64(rows)/float64(p.Rows)),
-			"snowkey shards --help")
+			fix)
 	}
+}
+
+// describeBuckets only counts those of a key range, which are never next to each other.
+func (p Placement) describeBuckets() string {
+	buckets := p.Stored.Own().Buckets
+	if p.keyRange == nil {
+		return buckets.String()
+	}
+	var count int64
+	for _, r := range buckets {
+		count += r.Last - r.First + 1
+	}
+	return figure.Count(count) + " of " + figure.Count(p.Stored.Map.Layout.MaxBucket()+1)
 }
 
 // PlacementGrid has a row for each inspected shard of a shard map.
@@ -157,7 +178,7 @@ func (r Result) PlacementGrid() Grid {
 		}
 		bucket, rows := p.fullestBucket()
 		grid.Rows = append(grid.Rows, []string{
-			p.Stored.Name, p.Stored.Own().Buckets.String(), mark + figure.Count(p.Rows), fmt.Sprintf("%s%.2f", mark, r.skew(p)),
+			p.Stored.Name, p.describeBuckets(), mark + figure.Count(p.Rows), fmt.Sprintf("%s%.2f", mark, r.skew(p)),
 			fmt.Sprint(bucket), mark + figure.Count(rows), figure.Count(p.Misplaced),
 		})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/snowkey-go/snowkey/internal/placement"
 	"github.com/snowkey-go/snowkey/internal/readonly"
 	"github.com/snowkey-go/snowkey/internal/shardmap"
+	"github.com/snowkey-go/snowkey/internal/vitess"
 	"github.com/snowkey-go/snowkey/migrations/audit"
 )
 
@@ -27,6 +28,8 @@ type Placement struct {
 	Rows, Misplaced int64
 	Estimated       bool
 	byBucket        map[int64]int64
+
+	keyRange *vitess.Shard // of a shard of Vitess, whose map is made from its VSchema
 }
 
 // ReadPlacements returns those of the shards that are in a shard map, with nothing counted yet.
@@ -103,7 +106,7 @@ func (r *Result) count(ctx context.Context, shard audit.Shard, p *Placement, opt
 	}
 	inspected := r.tablesByID()
 	for _, table := range placement.Unlisted(schema, p.Stored.Map) {
-		if inspected[tableID{p.Shard, table.Label}] != nil {
+		if inspected[tableID{p.Shard, table.Label}] != nil && p.keyRange == nil {
 			r.addUnlisted(p, table)
 		}
 	}
