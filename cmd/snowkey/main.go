@@ -67,7 +67,7 @@ func rootCommand() *cobra.Command {
 		newCommand(), decodeCommand(), boundsCommand(),
 		initCommand(), nodesCommand(),
 		simCommand(), inspectCommand(),
-		refsCommand(), migrateCommand(), mergeCommand(), shardsCommand(),
+		refsCommand(), migrateCommand(), mergeCommand(), shardsCommand(), vschemaCommand(),
 	)
 	return root
 }

@@ -37,5 +37,6 @@ var asFlags = strings.NewReplacer(
 	option.SplitVia, "--via",
 	option.MaxPause, "--max-pause",
 	option.AbandonSplit, "snowkey shards split --abandon",
+	option.UniquePerShard, "--unique-per-shard",
 	option.LeasesOnly, "snowkey init --leases-only",
 ).Replace

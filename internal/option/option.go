@@ -47,5 +47,8 @@ const (
 	AbandonSplit = "split.Abandon"
 )
 
+// UniquePerShard accepts, for a VSchema, unique indexes that cannot hold across shards.
+const UniquePerShard = "vschema.Request.UniquePerShard"
+
 // LeasesOnly sets a database up without the generator.
 const LeasesOnly = "schema.LeasesOnly"
