@@ -12,7 +12,7 @@ MATRIX ?= postgres14 postgres15 postgres16 postgres17 postgres18 mysql80 mysql m
 MATRIX_PACKAGES ?= ./migrations/... ./idgen/sqllease ./cmd/snowkey ./internal/split
 MATRIX_FLAGS ?=
 
-.PHONY: test test-modules test-matrix test-sqlc lint build cross bench fuzz
+.PHONY: test test-modules test-matrix test-sqlc test-vitess lint build cross bench fuzz
 
 test:
 	$(WITH_SERVERS) $(MAKE) --no-print-directory test-modules
@@ -39,6 +39,10 @@ test-matrix:
 # sqlc takes minutes to build.
 test-sqlc:
 	go test -count=1 -timeout 25m -tags sqlc -run Sqlc ./cmd/snowkey
+
+# So does Vitess, the first time. The tests start their own cluster, and nothing excuses them.
+test-vitess:
+	go test -v -count=1 -timeout 60m -tags vitess -run '^TestVitess' ./cmd/snowkey
 
 lint:
 	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit; done
