@@ -70,6 +70,8 @@ func (r *runner) checkWayBack(last int, state engine.State) error {
 		return refuse(name, "has dropped its old storage", r.afterSwapRemedy(state.Steps))
 	case oneWay:
 		return refuse(name, "has made its swap, which is one way", r.afterSwapRemedy(state.Steps))
+	case state.Switching:
+		return refuse(name, "has switched some of its keys, and was then stopped", "run up, and then this again")
 	case state.Undoing && last >= state.Steps:
 		return refuse(name, "was stopped on its way further down", "run that down again, to its end")
 	case !r.options.Renumber:

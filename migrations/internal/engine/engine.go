@@ -73,6 +73,8 @@ type State struct {
 	Running bool // a runner is working on this migration now
 	// Undoing means that the last of those steps is undone in part, so that only Down can go on.
 	Undoing bool
+	// Switching means that the switch has run in part, and that its Down cannot run until it is done.
+	Switching bool
 	// LeftSnowflakes means that the switch has been undone without renumbering, so rows may still have Snowflakes.
 	LeftSnowflakes bool
 	// Object is what the next step is working on, if that is known. Done and Total measure the work in

@@ -94,6 +94,9 @@ func (m Manifest) DownTo(phase Phase, done int) int {
 		return m.Step(phase)
 	}
 	step := max(m.Step(phase), m.latest(phase, done))
+	if phase == Validate { // which a part that blocks may lack
+		step = max(step, m.latest(Swap, done))
+	}
 	if finish := m.latest(Finish, done); finish > step && !m.Swaps(step, done) {
 		return finish // what it dropped stays dropped
 	}
