@@ -1,8 +1,10 @@
 package mysql_test
 
 import (
+	"hash/crc32"
 	"io"
 	"net"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/dsn"
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 )
 
 // cutter is a proxy that cuts the connection once at each place in a migration. A place is a kind of statement
@@ -32,6 +35,9 @@ var (
 	particulars    = regexp.MustCompile("(?s)`[^`]*`|'[^']*'|[0-9]+|\n.*|(DROP PROCEDURE) .*")
 )
 
+// cutsEverywhere is for the matrix, which has the time. Other runs cut at a third of the places, always the same.
+var cutsEverywhere = os.Getenv(testserver.OnlyVariable) != ""
+
 func (c *cutter) cutsAt(statement string) bool {
 	// The stock command cannot recover from a version table that it left empty.
 	if !isMigrationStatement.MatchString(statement) || c.quiet && strings.Contains(statement, "is_applied boolean") {
@@ -53,10 +59,10 @@ func (c *cutter) cutsAt(statement string) bool {
 	}
 	isNew := !c.places[place]
 	c.previous, c.places[place] = kind, true
-	return isNew
+	return isNew && (cutsEverywhere || crc32.ChecksumIEEE([]byte(place))%3 == 0)
 }
 
-func (c *cutter) cuts() int {
+func (c *cutter) placesMet() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.places)

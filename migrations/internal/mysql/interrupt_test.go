@@ -59,6 +59,7 @@ func TestKilledAtEveryStatement(t *testing.T) {
 		before := enginetest.Definitions(t, db)
 		m := write(t, db, allOnline)
 		writers := startWriters(t, db, m, 100*time.Millisecond)
+		writers.cutsRunner.Store(true)
 
 		m.Up(t, db, migrations.Verify)
 		killer := newKiller(t, db, func() {})
@@ -71,7 +72,7 @@ func TestKilledAtEveryStatement(t *testing.T) {
 		killer.run(t, func(ctx context.Context, db *testdb.DB) error {
 			return migrations.Up(ctx, db.DB, m.Dir, migrations.RunOptions{})
 		})
-		if t.Logf("killed %d times", killer.cuts()); killer.cuts() < 50 {
+		if t.Logf("met %d places", killer.placesMet()); killer.placesMet() < 50 {
 			t.Error("the proxy did not recognise the statements")
 		}
 		writers.verify(t)
@@ -121,16 +122,16 @@ func (m migration) runWithCuts(t *testing.T, db *testdb.DB, command ...string) {
 	proxy := &cutter{quiet: true}
 	proxied := proxy.listen(t, db)
 	for runs, noticed := 1, 0; ; runs++ {
-		cuts := proxy.cuts()
+		met := proxy.placesMet()
 		out, err := m.Goose(t, proxied, command...).CombinedOutput()
 		if err == nil {
-			if t.Logf("%d cuts, and %d runs", proxy.cuts(), runs); noticed == 0 {
+			if t.Logf("%d places, and %d runs", proxy.placesMet(), runs); noticed == 0 {
 				t.Error("no step noticed that its connection was replaced")
 			}
 			return
 		}
 		noticed += strings.Count(string(out), "Error 45003")
-		if proxy.cuts() == cuts && !strings.Contains(string(out), "try restarting transaction") {
+		if proxy.placesMet() == met && !strings.Contains(string(out), "try restarting transaction") {
 			t.Fatalf("goose failed with no cut: %v\n%s", err, out[max(0, len(out)-500):])
 		}
 	}
@@ -143,6 +144,7 @@ func TestStockGooseWithItsConnectionCut(t *testing.T) {
 		before := enginetest.Definitions(t, db)
 		m := write(t, db, allOnline)
 		writers := startWriters(t, db, m, 100*time.Millisecond)
+		writers.cutsRunner.Store(true)
 		m.runWithCuts(t, db, "up")
 		writers.verify(t)
 		wantOnlyWidened(t, before, enginetest.Definitions(t, db))

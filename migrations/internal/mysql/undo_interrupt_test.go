@@ -89,7 +89,7 @@ func TestUndoKilledAtEveryStatement(t *testing.T) {
 		expect.Same(t, "the schema after renumbering", wide, enginetest.Definitions(t, db))
 		wantFinished(t, db)
 		keeper.wantCounting(t)
-		t.Logf("killed %d times", killer.cuts())
+		t.Logf("met %d places", killer.placesMet())
 	})
 }
 
