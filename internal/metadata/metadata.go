@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/snowkey-go/snowkey/idgen"
@@ -22,11 +23,12 @@ const (
 	GuardVersion     = 4 // only MySQL has it
 	ShardsVersion    = 5
 	BucketsVersion   = 6
+	ConstantsVersion = 7 // only PostgreSQL has it
 )
 
 // IsGeneratorFile reports whether a database that has only leases goes without a migration file.
 func IsGeneratorFile(version int64) bool {
-	return version == GeneratorVersion || version == GuardVersion || version == BucketsVersion
+	return slices.Contains([]int64{GeneratorVersion, GuardVersion, BucketsVersion, ConstantsVersion}, version)
 }
 
 // IsShardingFile reports whether a database whose layout has no buckets goes without a migration file.

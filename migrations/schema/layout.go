@@ -85,7 +85,7 @@ func changeLayout(ctx context.Context, db *sql.DB, layout idgen.Layout, nodes Ra
 			return metadata.InTx(ctx, conn, engine, func(tx *metadata.Tx) error { return setLayout(ctx, tx, layout, nodes, stored) })
 		}
 		if !engine.IsMySQLFamily() {
-			return set()
+			return betweenDraws(ctx, conn, engine, set)
 		}
 		// Some SQL modes hide the generator's counter.
 		restore, err := dbconn.Apply(ctx, conn, engine, dbconn.Standard(engine))
@@ -94,7 +94,7 @@ func changeLayout(ctx context.Context, db *sql.DB, layout idgen.Layout, nodes Ra
 			return err
 		}
 		defer dbconn.Release(conn, restore)
-		return withShortLockWaits(ctx, conn, set)
+		return betweenDraws(ctx, conn, engine, set)
 	})
 }
 
@@ -143,14 +143,6 @@ func setLayout(ctx context.Context, tx *metadata.Tx, layout idgen.Layout, nodes 
 	}
 	return execAll(ctx, tx, slices.Concat(statements,
 		nodeStatements(tx.Engine, nodes, known), settingsStatements(tx.Engine, nodes, layout, known)))
-}
-
-// stopDraws waits for the transactions that have used the generator in the database, and holds up new ones.
-func stopDraws(engine dialect.Engine) []string {
-	if engine == dialect.Postgres {
-		return []string{"SET LOCAL lock_timeout = '2s'", "LOCK TABLE snowkey.settings IN ACCESS EXCLUSIVE MODE"}
-	}
-	return []string{"UPDATE " + metadata.Table(engine, "settings") + " SET layout = layout WHERE id = 1"}
 }
 
 // floorAbove returns the time after whose tick a layout may issue. It is the Unix epoch if there is no old ID.

@@ -65,6 +65,11 @@ func migrate(ctx context.Context, db *sql.DB, server dialect.Server, versions []
 		if version == metadata.GuardVersion && dialect.MySQLNumber(err) != 0 {
 			continue
 		}
+		// Nor for want of owning the generator, which works without this file too.
+		const insufficientPrivilege = "42501"
+		if version == metadata.ConstantsVersion && dialect.SQLState(err) == insufficientPrivilege {
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("run snowkey's migration file %d: %w", version, explain(err))
 		}

@@ -7,16 +7,13 @@
 package schema
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/snowkey-go/snowkey/idgen"
-	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/metadata"
 )
 
@@ -95,38 +92,9 @@ func install(ctx context.Context, db *sql.DB, nodes Range, o options) error {
 		set := func() error {
 			return metadata.InTx(ctx, conn, engine, func(tx *metadata.Tx) error { return setRange(ctx, tx, nodes, o.layout) })
 		}
-		if engine.IsMySQLFamily() && wanted.isMove {
-			return withShortLockWaits(ctx, conn, set)
+		if wanted.isMove {
+			return betweenDraws(ctx, conn, engine, set)
 		}
 		return set()
 	})
-}
-
-// withShortLockWaits is for moving the range on MySQL and MariaDB. There, a transaction that has drawn an ID
-// holds a shared lock on the settings, and all new draws queue behind a writer that waits for it. So wait for
-// a second at a time, and let them through in between.
-func withShortLockWaits(ctx context.Context, conn *sql.Conn, work func() error) (err error) {
-	var before int
-	if err := conn.QueryRowContext(ctx, "SELECT @@innodb_lock_wait_timeout").Scan(&before); err != nil {
-		return err
-	}
-	defer func() {
-		_, restoreErr := conn.ExecContext(context.WithoutCancel(ctx), fmt.Sprint("SET innodb_lock_wait_timeout = ", before))
-		err = cmp.Or(err, restoreErr)
-	}()
-	if _, err := conn.ExecContext(ctx, "SET innodb_lock_wait_timeout = 1"); err != nil {
-		return err
-	}
-	const attempts, lockWaitTimeout = 10, 1205
-	for range attempts {
-		if err = work(); dialect.MySQLNumber(err) != lockWaitTimeout {
-			return err
-		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return fmt.Errorf("%w; a transaction that has drawn an ID is still open, so end it or try later", err)
 }

@@ -195,13 +195,17 @@ func TestALeaseRacingAMove(t *testing.T) {
 }
 
 func TestAMoveDoesNotStallTheGeneratorBehindAnOpenTransaction(t *testing.T) {
-	each(t, testdb.MySQLFamily, func(t *testing.T, db *testdb.DB) {
+	each(t, testdb.Servers, func(t *testing.T, db *testdb.DB) {
 		newOrders(t, db, twitter)
 		open, writer, admin := db.Session(t), db.Session(t), db.Session(t)
 		open.Must(t, "BEGIN")
 		open.Must(t, insertOrder)
-		writer.Must(t, "SET innodb_lock_wait_timeout = 10")
-		admin.Must(t, "SET innodb_lock_wait_timeout = 77, sql_safe_updates = 1")
+		if db.Engine == dialect.Postgres {
+			writer.Must(t, "SET lock_timeout = '10s'")
+		} else {
+			writer.Must(t, "SET innodb_lock_wait_timeout = 10")
+			admin.Must(t, "SET innodb_lock_wait_timeout = 77, sql_safe_updates = 1")
+		}
 		var mover sync.WaitGroup
 		mover.Go(func() {
 			if err := schema.Install(t.Context(), admin.DB, schema.NodeRange(20, 21)); err != nil {
@@ -211,8 +215,14 @@ func TestAMoveDoesNotStallTheGeneratorBehindAnOpenTransaction(t *testing.T) {
 		for start := time.Now(); time.Since(start) < time.Second; time.Sleep(50 * time.Millisecond) {
 			writer.Must(t, insertOrder)
 		}
+		if first := snapshot(t, db).FirstNode; first != 5 {
+			t.Errorf("the range moved to %d while a transaction could still draw on node 5", first)
+		}
 		open.Must(t, "COMMIT")
 		mover.Wait()
+		if db.Engine == dialect.Postgres {
+			return
+		}
 		if timeout := testdb.Value[int](t, admin, "SELECT @@innodb_lock_wait_timeout"); timeout != 77 {
 			t.Errorf("the session's lock timeout was left at %d", timeout)
 		}

@@ -160,7 +160,7 @@ func settingsStatements(engine dialect.Engine, nodes Range, layout idgen.Layout,
 			sequenceShift, layout.MaxSequence(), maxTick, minTick),
 	}
 	if engine == dialect.Postgres {
-		// The generator reads the row for each ID, and autovacuum never analyzes so small a table.
+		// The generator reads the row often, and autovacuum never analyzes so small a table.
 		statements = append(statements, "ANALYZE "+table)
 	}
 	return statements
