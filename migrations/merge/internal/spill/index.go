@@ -9,7 +9,7 @@ import (
 
 const (
 	blockPairs  = 128
-	cacheBlocks = 4096 // 8 MiB
+	cacheBlocks = 1024 // 2 MiB
 	// maxFences bounds an index's memory. Up to a million pairs, a lookup reads one block; each doubling adds one.
 	maxFences = 8192
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// runPairs is how many pairs a sorter holds in memory: 4 MiB.
-const runPairs = 1 << 18
+// runPairs is how many pairs a sorter holds in memory: 1 MiB.
+const runPairs = 1 << 16
 
 // Sorter is an external merge sort.
 type Sorter struct {
