@@ -29,6 +29,9 @@ type RunOptions struct {
 	BatchTime time.Duration
 	// Pause is the rest after each batch. Default none, which a negative value restores.
 	Pause time.Duration
+	// Connections is how many connections copy and verify a large table at once, on MySQL and MariaDB. Default 2, and at
+	// most 32. Up uses only one if there is a Pause, and leaves one of a limited pool free. It is not stored.
+	Connections int
 	// MaxLag is how far a replica may fall behind before the copy waits for it. Default 10 s; a negative
 	// value ignores replicas.
 	MaxLag time.Duration
@@ -80,6 +83,7 @@ func Up(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) error {
 	}
 	defer stop()
 	defer r.watch(ctx)()
+	defer r.help(ctx)()
 	// The first step makes the control table, which must have the settings before any other step runs.
 	for _, step := range []int{1, last} {
 		err := r.retry(ctx, func(p *goose.Provider) error {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -48,6 +47,9 @@ type runner struct {
 func newRunner(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) (*runner, error) {
 	if min(options.BatchTime, options.LockTimeout, options.LockWait, options.MaxSwap) < 0 {
 		return nil, errors.New("migrations: BatchTime, LockTimeout, LockWait and MaxSwap cannot be negative")
+	}
+	if options.Connections < 0 || options.Connections > maxConnections {
+		return nil, fmt.Errorf("migrations: Connections must be from 1 to %d", maxConnections)
 	}
 	dir, err := readFiles(dir)
 	if err != nil {
@@ -213,29 +215,3 @@ func (r *runner) SessionUnlock(_ context.Context, conn *sql.Conn) error {
 }
 
 func (r *runner) attached() bool { return r.detach != nil }
-
-// watchReplicas lets the engine throttle by the replicas' lag until stop is called.
-func (r *runner) watchReplicas(ctx context.Context) (stop func(), err error) {
-	watcher, watches := r.engine.(engine.ReplicaWatcher)
-	switch {
-	case len(r.options.Replicas) == 0:
-		return func() {}, nil
-	case !watches:
-		return nil, refuse(r.manifest.Engine.Product(), "reports its replicas' lag itself", "name no replica")
-	case r.db.Stats().MaxOpenConnections == 1:
-		return nil, errors.New("migrations: watching replicas needs a pool of at least two connections")
-	}
-	// An error on the primary is the runner's to meet and report.
-	r.look = func(ctx context.Context) { _ = watcher.WatchReplicas(ctx, r.db, r.options.Replicas, r.manifest) }
-	ctx, cancel := context.WithCancel(ctx)
-	var looking sync.WaitGroup
-	looking.Go(func() {
-		for pause.For(ctx, pollInterval) == nil {
-			r.look(ctx)
-		}
-	})
-	return func() {
-		cancel()
-		looking.Wait()
-	}, nil
-}

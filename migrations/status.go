@@ -4,9 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"io/fs"
-	"sync"
 
-	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 )
 
@@ -59,27 +57,4 @@ func (r *runner) status(state engine.State) Status {
 		s.Progress = Progress{s.Pending[0], state.Object, state.Done, state.Total, state.Waiting}
 	}
 	return s
-}
-
-// watch reports progress until stop is called.
-func (r *runner) watch(ctx context.Context) (stop func()) {
-	if r.options.Progress == nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for pause.For(ctx, pollInterval) == nil {
-			// An error here is the runner's to meet and report.
-			if state, err := r.engine.State(ctx, r.db, r.manifest); err == nil && state.Running {
-				if progress := r.status(state).Progress; progress.Phase != "" {
-					r.options.Progress(progress)
-				}
-			}
-		}
-	})
-	return func() {
-		cancel()
-		watcher.Wait()
-	}
 }

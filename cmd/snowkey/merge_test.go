@@ -124,7 +124,7 @@ func killMidCopy(t *testing.T, target *testdb.DB, args []string, obstruction str
 		await("SELECT tgenabled = 'D' FROM pg_trigger WHERE tgname = 'shout'")
 	} else {
 		await("SELECT count(*) = 0 FROM information_schema.triggers " +
-			"WHERE trigger_schema = DATABASE() AND trigger_name = 'shout'")
+			"WHERE event_object_schema = DATABASE() AND trigger_name = 'shout'")
 	}
 	defer hold(obstruction)()
 	releaseNodes()

@@ -57,6 +57,8 @@ later runs.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&f.options.BatchTime, "batch-time", 0, "how long one batch of the copy should take (default 100ms)")
 	flags.DurationVar(&f.options.Pause, "pause", 0, "the rest after each batch (default none)")
+	flags.IntVar(&f.options.Connections, "connections", 0,
+		"on MySQL and MariaDB, how many connections copy and verify at once, unless there is a pause (default 2)")
 	flags.DurationVar(&f.options.MaxLag, "max-lag", 0,
 		"wait while a replica is further behind than this; 0 ignores replicas (default 10s)")
 	flags.StringArrayVar(&f.replicas, "replica", nil,

@@ -109,7 +109,7 @@ const (
 		SELECT CONCAT_WS(' ', trigger_name, action_order, action_timing, TRIM(';' FROM action_statement),
 			sql_mode, definer,
 		                 character_set_client, collation_connection)
-		FROM information_schema.triggers WHERE trigger_schema = DATABASE() ORDER BY 1`
+		FROM information_schema.triggers WHERE event_object_schema = DATABASE() ORDER BY 1`
 )
 
 // addTriggers gives the target triggers that must not fire, and returns a query for all that may be set aside.

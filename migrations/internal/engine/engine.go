@@ -50,6 +50,12 @@ type ReplicaWatcher interface {
 	WatchReplicas(ctx context.Context, db *sql.DB, replicas []*sql.DB, m plan.Manifest) error
 }
 
+// Helper is an Engine whose files can share their work with other connections. They never depend on it.
+type Helper interface {
+	// Help is called a few times a second while the files run, and returns when it finds nothing to do.
+	Help(ctx context.Context, db *sql.DB, m plan.Manifest) error
+}
+
 // Finisher is an Engine that has work to do once the files have run, which is safe to repeat.
 type Finisher interface {
 	Finish(ctx context.Context, db *sql.DB, m plan.Manifest) error

@@ -80,7 +80,7 @@ func Definitions(t *testing.T, db *testdb.DB) map[string][]string {
 	for _, row := range Rows(t, db, `
 		SELECT event_object_table, trigger_name, action_timing, event_manipulation, action_order, action_statement,
 			definer, sql_mode, character_set_client, collation_connection
-		FROM information_schema.triggers WHERE trigger_schema = DATABASE() ORDER BY 3, 4, 5`) {
+		FROM information_schema.triggers WHERE event_object_schema = DATABASE() ORDER BY 3, 4, 5`) {
 		trigger := migrationID.ReplaceAllString(strings.Join(row[1:], " | "), "_ID_")
 		all[row[0]] = append(all[row[0]], testName.ReplaceAllString(trigger, "owner"))
 	}

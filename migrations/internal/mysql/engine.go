@@ -18,7 +18,7 @@ import (
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
 )
 
-// Engine implements [engine.Engine], [engine.ReplicaWatcher] and [engine.Finisher].
+// Engine implements [engine.Engine], [engine.ReplicaWatcher], [engine.Helper] and [engine.Finisher].
 type Engine struct{ product dialect.Engine }
 
 // New returns the engine for [dialect.MySQL] or [dialect.MariaDB].
@@ -105,7 +105,7 @@ func (Engine) Classify(err error) (engine.Failure, string) {
 		return engine.Refusal, message
 	case errBusy:
 		return engine.Busy, message
-	case 1205, 1213, 1020: // lock timeout, deadlock, a row newer than the snapshot
+	case 1205, 1213, 1020, 1684: // lock timeout, deadlock, a row newer than the snapshot, a table under DDL
 		// No procedure may create a trigger or lock a table, so such a statement cannot try again by itself.
 		return engine.Blocked, message
 	case errReconnected, 1053, 1927, 4031: // shutdown, killed, idle

@@ -11,6 +11,7 @@ import (
 
 	"github.com/snowkey-go/snowkey/internal/expect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
+	"github.com/snowkey-go/snowkey/internal/testserver"
 	"github.com/snowkey-go/snowkey/migrations"
 	"github.com/snowkey-go/snowkey/migrations/internal/enginetest"
 )
@@ -205,4 +206,24 @@ func TestASnapshotOlderThanTheCopyHoldsBackTheSwap(t *testing.T) {
 		expect.NoError(t, dump.Commit())
 		expect.NoError(t, <-result)
 	})
+}
+
+func TestDDLInAnotherDatabaseDoesNotStopTheMigration(t *testing.T) {
+	t.Parallel()
+	db, _ := testdb.Private(t, testserver.MariaDB, testserver.Options{}) // it would delay every other test too
+	m := write(t, load(t, db, 0, twoTables), allReversible)
+	m.Up(t, db, migrations.Verify)
+	db.Script(t, "CREATE DATABASE other; CREATE TABLE other.a (n INT); CREATE TABLE other.b (n INT)")
+	db.Must(t, "CREATE TRIGGER other.t BEFORE INSERT ON other.a FOR EACH ROW SET NEW.n = 1")
+	// The RENAME holds a while it waits for b.
+	reader, renamer := begin(t, db, "SELECT * FROM other.b"), make(chan error)
+	go func() {
+		_, err := db.ExecContext(t.Context(), "RENAME TABLE other.a TO other.c, other.b TO other.d")
+		renamer <- err
+	}()
+	expect.Eventually(t, "the RENAME to wait", func() bool {
+		return testdb.Value[bool](t, db, "SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock'")
+	})
+	err := <-m.Start(t, db, migrations.RunOptions{To: migrations.Validate, LockWait: time.Millisecond})
+	expect.NoError(t, errors.Join(err, reader.Commit(), <-renamer))
 }

@@ -26,6 +26,9 @@ const (
 // statementsTable holds what is run on each table, from expand until the old tables go. See sql/describe.sql.
 const statementsTable = "statements"
 
+// The runner's other connections find work in this table, and do it by this procedure. See sql/slices.sql.
+const slicesTable, helpProcedure = "slices", "help"
+
 // The server renames a constraint with its table if its name is the table's, an infix and a suffix.
 const (
 	checkInfix          = "_chk_"

@@ -31,7 +31,7 @@ func leftovers(t *testing.T, db *testdb.DB) []string {
 	return testdb.Column[string](t, db, `SELECT SUBSTRING(name, 18) FROM (
 		SELECT CAST(table_name AS BINARY) AS name FROM information_schema.tables WHERE table_schema = DATABASE() UNION ALL
 		SELECT CAST(routine_name AS BINARY) FROM information_schema.routines WHERE routine_schema = DATABASE() UNION ALL
-		SELECT CAST(trigger_name AS BINARY) FROM information_schema.triggers WHERE trigger_schema = DATABASE()
+		SELECT CAST(trigger_name AS BINARY) FROM information_schema.triggers WHERE event_object_schema = DATABASE()
 	) AS objects WHERE CAST(name AS CHAR) REGEXP '^snowkey_[0-9a-f]{8}_' ORDER BY 1`)
 }
 

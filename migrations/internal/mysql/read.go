@@ -113,7 +113,7 @@ func (r reader) readTriggers(ctx context.Context) error {
 			sql_mode, character_set_client, collation_connection, `+digest+`,
 			CAST(database_collation AS BINARY) <> (
 				SELECT CAST(default_collation_name AS BINARY) FROM information_schema.schemata WHERE schema_name = DATABASE())
-		FROM information_schema.triggers WHERE trigger_schema = DATABASE()
+		FROM information_schema.triggers WHERE event_object_schema = DATABASE()
 		ORDER BY CAST(action_timing AS BINARY) DESC, CAST(event_manipulation AS BINARY), action_order`,
 		[]any{
 			&name, &tr.name, &tr.timing, &tr.event, &tr.definer, &tr.body,

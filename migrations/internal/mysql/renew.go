@@ -68,7 +68,7 @@ func (e Engine) Finish(ctx context.Context, db *sql.DB, m plan.Manifest) error {
 	return dbconn.With(ctx, db, e.product, settings, func(conn *sql.Conn) error {
 		tables, err := reader{conn: conn}.lines(ctx, `
 			SELECT DISTINCT event_object_table FROM information_schema.triggers
-			WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_([a-z]+_)?`+m.ID+`_'`)
+			WHERE event_object_schema = DATABASE() AND trigger_name REGEXP '^snowkey_([a-z]+_)?`+m.ID+`_'`)
 		if err != nil {
 			return err
 		}

@@ -67,7 +67,7 @@ func correctSteps(ctx context.Context, conn *sql.Conn, m plan.Manifest, recorded
 		s.Undoing = !swapped
 	case m.Phases[s.Steps] == plan.Switch: // some keys may have their triggers already
 		err = conn.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.triggers
-			WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_[a-z]+_`+m.ID+`_'`).Scan(&s.Switching)
+			WHERE event_object_schema = DATABASE() AND trigger_name REGEXP '^snowkey_[a-z]+_`+m.ID+`_'`).Scan(&s.Switching)
 	}
 	return err
 }

@@ -89,10 +89,16 @@ const tableRange = "first_table INT, last_table INT"
 // provideWalk creates the procedures that copy, repair and compare any table.
 func (s *script) provideWalk() {
 	const task, differences = "task VARCHAR(10) CHARACTER SET ascii", "INOUT differences BIGINT"
+	const ofTask = "of_" + task
 	s.share("Rests between batches, and sizes the next.", "pace", "began DATETIME(6)", "INOUT size BIGINT")
 	s.share("Runs one of the statements that expand wrote for a table.", "perform",
 		"wanted INT", "what VARCHAR(20) CHARACTER SET ascii")
-	s.share("Copies, repairs or compares a table, in batches.", "walk", "wanted INT", task, differences)
+	s.share("Copies, repairs or compares a table, in batches.", "walk",
+		"wanted INT", "of_slice INT", task, "INOUT size BIGINT", differences)
+	s.share("", "make_slices", "wanted INT", "original "+nameParameter, ofTask)
+	s.share("Copies or verifies a table, taking over any slice that a helper has not finished.", "walk_slices",
+		"wanted INT", ofTask)
+	s.share("Not called here. snowkey migrate up calls it on its other connections.", helpProcedure)
 	s.share("", "walk_tables", tableRange, task, differences)
 	s.share("Cascades fire no triggers, and in some tables one can outrun the copy. This repairs them until one snapshot "+
 		"shows no difference; from then on there can be none.", "settle", tableRange)
@@ -169,7 +175,7 @@ func (r *round) release(s *script, step int) []string {
 		Release int
 	}{r, step})
 	s.restoreTriggers(r.StandIns)
-	tables := []string{r.own("gate"), r.own(witnessTable, r.Swap), r.own(statementsTable)}
+	tables := []string{r.own("gate"), r.own(witnessTable, r.Swap), r.own(statementsTable), r.own(slicesTable)}
 	if r.Reversible() {
 		tables = append(tables, r.own("lapses"))
 	}

@@ -199,7 +199,7 @@ BEGIN
     {{- end}}
     {{- if .Keys}}
     SELECT COUNT(*) INTO found FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND trigger_name IN ({{each "'$'" ", " .Keys}});
+    WHERE event_object_schema = DATABASE() AND trigger_name IN ({{each "'$'" ", " .Keys}});
     IF found THEN
         {{template "refuse"}} 'the switch is half run; run up, and then down';
     END IF;

@@ -70,12 +70,7 @@ BEGIN
             MESSAGE_TEXT = 'the connection was replaced in the middle of a step; run the command again';
     END IF;
     CALL {{own}}lock();
-    SET SESSION {{range $i, $s := settings}}{{if $i}},
-        {{end}}{{.Name}} = {{.Value}}{{end}};
-    {{- range optionalSettings}}
-    CALL {{own}}try_setting({{literal (print .Name " = " .Value)}});
-    {{- end}}
-    SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    {{template "set up the session"}};
     IF step = 1 THEN
         INSERT INTO {{own}}control (id, counters) VALUES (1, '{}') ON DUPLICATE KEY UPDATE id = id;
     END IF;
@@ -94,6 +89,15 @@ BEGIN
     END IF;
 END
 {{end}}
+
+{{define "set up the session" -}}
+SET SESSION {{range $i, $s := settings}}{{if $i}},
+        {{end}}{{.Name}} = {{.Value}}{{end}};
+    {{- range optionalSettings}}
+    CALL {{own}}try_setting({{literal (print .Name " = " .Value)}});
+    {{- end}}
+    SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED
+{{- end}}
 
 {{define "try_setting"}}
 BEGIN

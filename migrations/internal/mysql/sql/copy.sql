@@ -14,6 +14,8 @@ BEGIN
 END
 {{end}}
 
+{{define "first size"}}500{{end}}
+
 {{define "begin_measure"}}
 UPDATE {{own}}control SET rows_total = (
     SELECT COALESCE(SUM(table_rows), 0) FROM information_schema.tables
@@ -22,18 +24,18 @@ UPDATE {{own}}control SET rows_total = (
 {{end}}
 
 {{/*
-One pass over a table in batches by keyset. The task is
-  copy    fill the shadow, from the checkpoint
+One pass over a slice of a table, or over all of it if the slice is NULL, in batches by keyset. The task is
+  copy    fill the shadow
   repair  rewrite the batches that differ
   prove   count the differences, within the caller's snapshot
   verify  refuse at the first difference or orphan
-A pass ends at the last key that there was when it began. Later rows come through the triggers.
+A pass ends at the last key that there was when it began. Later rows come through the triggers. In a slice, it goes on
+from the checkpoint, and ends early if another connection has taken the slice over.
 */}}
 {{define "walk"}}
 walk: BEGIN
     DECLARE original {{name}};
-    DECLARE is_cyclic, is_copied BOOL;
-    DECLARE size BIGINT DEFAULT 500;
+    DECLARE is_cyclic, is_mine BOOL;
     DECLARE found BIGINT;
     DECLARE began, snowkey_since DATETIME(6);
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
@@ -43,21 +45,14 @@ walk: BEGIN
     END;
     {{template "restore checks"}};
 
-    SELECT p.name, p.cyclic, p.copied INTO original, is_cyclic, is_copied
-    FROM {{own}}progress AS p WHERE p.number = wanted;
-    IF task = 'copy' AND is_copied THEN
-        LEAVE walk;
-    END IF;
-    IF task <> 'prove' THEN
-        UPDATE {{own}}control AS c SET c.object = original WHERE c.id = 1;
-    END IF;
+    SELECT p.name, p.cyclic, s.low, s.high INTO original, is_cyclic, @snowkey_low, @snowkey_high
+    FROM {{own}}progress AS p LEFT JOIN {{own}}slices AS s ON s.number = p.number AND s.slice = of_slice
+    WHERE p.number = wanted;
     -- The opening batch includes the key that it starts from.
-    SET @snowkey_opening = TRUE, @snowkey_has_from = FALSE, @snowkey_has_last = FALSE;
+    SET @snowkey_slice = of_slice, @snowkey_opening = TRUE, @snowkey_has_from = FALSE, @snowkey_has_last = FALSE;
     CALL {{own}}perform(wanted, 'find first');
     CALL {{own}}perform(wanted, 'find last');
-    IF task = 'copy' THEN
-        CALL {{own}}perform(wanted, 'resume');
-    END IF;
+    CALL {{own}}perform(wanted, 'resume');
     -- Without the checks, a row can be written before its parent, and rewritten without a cascade.
     SET SESSION foreign_key_checks = NOT (task = 'repair' OR task = 'copy' AND is_cyclic);
 
@@ -75,13 +70,21 @@ walk: BEGIN
             IF task <> 'prove' THEN
                 START TRANSACTION;
             END IF;
+            IF of_slice IS NOT NULL THEN
+                -- Whoever takes the slice over waits for this lock, and so for the batch's checkpoint.
+                SELECT COUNT(*) INTO is_mine FROM {{own}}slices AS s
+                WHERE s.number = wanted AND s.slice = of_slice AND s.holder = CONNECTION_ID() FOR UPDATE;
+                IF NOT is_mine THEN
+                    ROLLBACK;
+                    LEAVE batches;
+                END IF;
+            END IF;
             CALL {{own}}perform(wanted, 'take the rest');
             CALL {{own}}perform(wanted, 'cut');
 
             IF task = 'copy' THEN
                 -- A batch that waited for a row while it held others would deadlock with the application.
                 CALL {{own}}perform(wanted, IF(size >= 16, 'copy or fail', 'copy'));
-                CALL {{own}}perform(wanted, 'checkpoint');
             ELSE
                 -- One statement sees one moment, at which both tables have each transaction or neither has.
                 CALL {{own}}perform(wanted, 'compare');
@@ -107,6 +110,7 @@ walk: BEGIN
                 SET size = 20000;
                 SELECT 0 AS paused;
             ELSE
+                CALL {{own}}perform(wanted, 'checkpoint');
                 UPDATE {{own}}control AS c
                 SET c.rows_done = c.rows_done + size * (task <> 'repair' AND NOT @snowkey_final), c.waiting_for = ''
                 WHERE c.id = 1;
@@ -125,17 +129,25 @@ walk: BEGIN
     END WHILE;
 
     SET SESSION foreign_key_checks = 1;
-    IF task = 'copy' THEN
-        UPDATE {{own}}progress AS p SET p.copied = TRUE WHERE p.number = wanted;
-    END IF;
 END
 {{end}}
 
 {{define "walk_tables"}}
-WHILE first_table <= last_table DO
-    CALL {{own}}walk(first_table, task, differences);
+WHILE first_table <= last_table DO BEGIN
+    DECLARE size BIGINT DEFAULT {{template "first size"}};
+    DECLARE original {{name}};
+    DECLARE is_copied BOOL;
+    SELECT p.name, p.copied INTO original, is_copied FROM {{own}}progress AS p WHERE p.number = first_table;
+    IF task <> 'prove' THEN
+        UPDATE {{own}}control AS c SET c.object = original WHERE c.id = 1;
+    END IF;
+    IF task IN ('prove', 'repair') THEN
+        CALL {{own}}walk(first_table, NULL, task, size, differences);
+    ELSEIF task = 'verify' OR NOT is_copied THEN
+        CALL {{own}}walk_slices(first_table, task);
+    END IF;
     SET first_table = first_table + 1;
-END WHILE
+END; END WHILE
 {{end}}
 
 {{define "copy"}}

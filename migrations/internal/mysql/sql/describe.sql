@@ -5,9 +5,10 @@ of a batch are user variables, which take the type and collation of the column t
 {{define "describe"}}
 BEGIN
     DECLARE original, shadow, walked {{name}};
-    DECLARE length_of_cursor, hashes, descends INT;
+    DECLARE length_of_cursor, hashes, descends, is_integer INT;
     DECLARE o, n, one_column, stored_list, same_key, hashed_key, same_row, first_key, key_list, cursor_list, forwards,
-        backwards, bounds, resumed, saved, in_o, in_n, lower_o, lower_n, closing, copying, keeping, orphans {{text}};
+        backwards, bounds, resumed, saved, in_o, in_n, lower_o, lower_n, closing, copying, keeping, orphans,
+        in_slice {{text}};
     SELECT p.name, p.shadow, p.walked_index, p.cursor_length, p.hashable
     INTO original, shadow, walked, length_of_cursor, hashes FROM {{own}}progress AS p WHERE p.number = wanted;
     SET o = CONCAT({{quoted "original"}}, ' AS o FORCE INDEX (', {{quoted "walked"}}, ')');
@@ -52,9 +53,10 @@ BEGIN
             WHEN kind LIKE '%binary' THEN CONCAT('key', i)
             ELSE CONCAT('CONVERT(key', i, ' USING latin1)')
         END ORDER BY i SEPARATOR ', '),
+        MAX(i = 1 AND kind LIKE '%int'),
         {{- template "range" "o"}},
         {{- template "range" "n"}}
-    INTO cursor_list, forwards, backwards, bounds, saved, resumed, lower_o, in_o, lower_n, in_n
+    INTO cursor_list, forwards, backwards, bounds, saved, resumed, is_integer, lower_o, in_o, lower_n, in_n
     FROM (
         SELECT {{quoted "s.column_name"}} AS c, s.seq_in_index AS i, CONVERT(t.data_type USING utf8mb4) AS kind,
             t.column_type LIKE '%unsigned%' AS is_unsigned, t.numeric_precision AS digits, t.numeric_scale AS fraction,
@@ -64,6 +66,9 @@ BEGIN
         WHERE s.table_schema = DATABASE() AND s.table_name = original AND s.index_name = walked
             AND t.table_schema = DATABASE() AND t.table_name = original AND s.seq_in_index <= length_of_cursor
     ) AS described;
+    UPDATE {{own}}progress AS p SET p.sliceable = is_integer WHERE p.number = wanted;
+    SET in_slice = IF(is_integer, CONCAT(' WHERE (@snowkey_low IS NULL OR ', first_key, ' >= @snowkey_low)',
+        ' AND (@snowkey_high IS NULL OR ', first_key, ' < @snowkey_high)'), '');
     SET closing = REPEAT(')', length_of_cursor);
     SET in_o = CONCAT(lower_o, '@snowkey_opening', closing, ' AND ', in_o, closing);
     SET in_n = CONCAT(lower_n, '@snowkey_opening', closing, ' AND ', in_n, closing);
@@ -91,12 +96,12 @@ BEGIN
         (wanted, 'find first', {{template "find end" (list "from" "forwards")}}),
         (wanted, 'find last', {{template "find end" (list "last" "backwards")}}),
         (wanted, 'resume', CONCAT('SELECT ', resumed, ', FALSE INTO ', REPLACE(bounds, '#', 'from'), ', @snowkey_opening',
-            ' FROM {{own}}progress WHERE key1 IS NOT NULL AND number = ', wanted)),
+            ' FROM {{own}}slices WHERE key1 IS NOT NULL AND slice = @snowkey_slice AND number = ', wanted)),
         (wanted, 'take the rest', CONCAT('SELECT ', REPLACE(bounds, '#', 'last'), ' INTO ', REPLACE(bounds, '#', 'to'))),
         (wanted, 'cut', CONCAT('SELECT ', cursor_list, ', FALSE INTO ', REPLACE(bounds, '#', 'to'), ', @snowkey_final',
             ' FROM ', o, ' WHERE ', in_o, ' ORDER BY ', forwards, ' LIMIT 1 OFFSET ')),
         (wanted, 'advance', CONCAT('SELECT ', REPLACE(bounds, '#', 'to'), ' INTO ', REPLACE(bounds, '#', 'from'))),
-        (wanted, 'checkpoint', CONCAT('UPDATE {{own}}progress SET ', saved, ' WHERE number = ', wanted)),
+        (wanted, 'checkpoint', CONCAT('UPDATE {{own}}slices SET ', saved, ' WHERE slice = @snowkey_slice AND number = ', wanted)),
         (wanted, 'copy', CONCAT(copying, ' LOCK IN SHARE MODE', keeping)),
         (wanted, 'copy or fail', {{if mariadb -}}
             CONCAT('SET STATEMENT innodb_lock_wait_timeout = 0 FOR ', copying, ' LOCK IN SHARE MODE', keeping)
@@ -127,11 +132,12 @@ END
             IF(i = length_of_cursor, '', CONCAT(' OR {{.}}.', c, ' = @snowkey_to', i, ' AND ')) ORDER BY i SEPARATOR '')
 {{- end}}
 
-{{/* Sets a bound to the first key of either table, in an order. */}}
+{{/* Sets a bound to the first key that either table has in the slice, in an order. */}}
 {{define "find end"}}{{$bound := index . 0}}{{$order := index . 1 -}}
 CONCAT('SELECT ', cursor_list, ', TRUE INTO ', REPLACE(bounds, '#', '{{$bound}}'), ', @snowkey_has_{{$bound}}',
-            ' FROM ((SELECT ', cursor_list, ' FROM ', o, ' ORDER BY ', {{$order}}, ' LIMIT 1) UNION ALL',
-            ' (SELECT ', cursor_list, ' FROM ', n, ' ORDER BY ', {{$order}}, ' LIMIT 1)) AS e ORDER BY ', {{$order}}, ' LIMIT 1')
+            ' FROM ((SELECT ', cursor_list, ' FROM ', o, in_slice, ' ORDER BY ', {{$order}}, ' LIMIT 1) UNION ALL',
+            ' (SELECT ', cursor_list, ' FROM ', n, in_slice, ' ORDER BY ', {{$order}}, ' LIMIT 1))',
+            ' AS e ORDER BY ', {{$order}}, ' LIMIT 1')
 {{- end}}
 
 {{define "perform"}}

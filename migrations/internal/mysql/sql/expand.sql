@@ -10,7 +10,7 @@ step: BEGIN
         LEAVE step;
     END IF;
     SELECT COUNT(*) INTO snowkey_found FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^{{own}}';
+    WHERE event_object_schema = DATABASE() AND trigger_name REGEXP '^{{own}}';
     IF snowkey_found THEN
         {{template "refuse"}} 'down was interrupted; finish it first';
     END IF;
@@ -23,7 +23,7 @@ step: BEGIN
     {{template "retry"}}
         SET SESSION foreign_key_checks = 0;
         {{template "drop shadows"}};
-        -- Batches are cut by the first cursor_length columns of walked_index. The keys are those of the last row copied.
+        -- Batches are cut by the first cursor_length columns of walked_index.
         CREATE TABLE {{own}}progress (
             number        INT  NOT NULL PRIMARY KEY,
             name          {{name}} NOT NULL,
@@ -34,11 +34,10 @@ step: BEGIN
             hashable      BOOL NOT NULL,
             fingerprint   BIGINT,
             bare_hash     BIGINT,
+            sliceable     BOOL,
             copied        BOOL NOT NULL DEFAULT FALSE
-            {{- range .Checkpoint}},
-            {{.}}          BLOB
-            {{- end}}
         ) ENGINE = InnoDB;
+        {{template "slices table" .}};
         INSERT INTO {{own}}progress (number, name, shadow, walked_index, cursor_length, cyclic, hashable) VALUES
             {{- range $i, $s := .Shadows}}{{if $i}},{{end}}
             ({{.Number}}, {{literal .Name}}, '{{.Shadow}}', {{literal .Index}}, {{.CursorLength}}, {{.Cyclic}}, {{.Hashable}})
@@ -83,7 +82,7 @@ step: BEGIN
 END
 {{end}}
 
-{{define "drop shadows"}}{{template "drop tables" "new[0-9]|alt[0-9]|gate|open_gate|statements|lapses|progress"}}{{end}}
+{{define "drop shadows"}}{{template "drop tables" "new[0-9]|alt[0-9]|gate|open_gate|statements|slices|lapses|progress"}}{{end}}
 
 {{define "make_shadows"}}
 BEGIN

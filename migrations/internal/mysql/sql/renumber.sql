@@ -50,7 +50,7 @@ BEGIN
     {{template "holder variables"}};
     CALL {{own}}enter({{.Step}}, @@sql_mode);
     SELECT MIN(trigger_name) INTO object FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^snowkey_(assign|require)_'
+    WHERE event_object_schema = DATABASE() AND trigger_name REGEXP '^snowkey_(assign|require)_'
         AND trigger_name NOT LIKE '%\_{{.ID}}\_%'
         AND CAST(event_object_table AS BINARY) IN (
             SELECT CAST(holder_table AS BINARY) FROM {{own}}holders WHERE own_key IS NOT NULL);
@@ -59,7 +59,7 @@ BEGIN
     END IF;
     {{- template "expect triggers" .StandIns}}
     SELECT MIN(trigger_name) INTO object FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND event_manipulation = 'UPDATE' AND trigger_name NOT REGEXP '^{{own}}'
+    WHERE event_object_schema = DATABASE() AND event_manipulation = 'UPDATE' AND trigger_name NOT REGEXP '^{{own}}'
         AND CAST(event_object_table AS BINARY) IN (SELECT CAST(holder_table AS BINARY) FROM {{own}}holders)
         {{- with .KnownTriggers}}
         AND CAST(trigger_name AS BINARY) NOT IN ({{wrap . ", "}})
@@ -178,7 +178,7 @@ BEGIN
         DROP TABLE {{.Map}};
     END IF;
     SELECT COUNT(*) INTO remaining FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND trigger_name IN ({{each "'$'" ", " .KeyTriggers}});
+    WHERE event_object_schema = DATABASE() AND trigger_name IN ({{each "'$'" ", " .KeyTriggers}});
     IF remaining = {{len .KeyTriggers}} AND NOT EXISTS (SELECT 1 FROM {{own}}snowflakes) THEN
         CALL {{own}}finish({{.Step}}); -- nothing has changed
     END IF;

@@ -91,7 +91,7 @@ END
 {{end}}
 
 {{define "count stand-ins"}}SELECT COUNT(*) FROM information_schema.triggers
-        WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^{{own}}stand_in'
+        WHERE event_object_schema = DATABASE() AND trigger_name REGEXP '^{{own}}stand_in'
 {{- end}}
 
 {{define "count witnesses"}}SELECT COUNT(*) {{template "count tables"}} = '{{own}}swapped{{.Swap}}'{{end}}

@@ -75,7 +75,7 @@ BEGIN
         END IF;
     {{template "next table"}};
     SELECT COUNT(*) INTO found FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND trigger_name REGEXP '^{{own}}';
+    WHERE event_object_schema = DATABASE() AND trigger_name REGEXP '^{{own}}';
     IF found <> {{.TriggerCount}} + retired * {{len .StandIns}} THEN
         {{- if .Reversible}}
         IF swapped THEN

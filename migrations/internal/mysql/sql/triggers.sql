@@ -119,10 +119,10 @@ BEGIN
         SELECT COUNT(*) = 0, MAX({{template "trigger settings"}} = {{literal .Settings}}),
             snowkey_stale OR MAX(NOT (event_object_table <=> (
                 SELECT own.event_object_table FROM information_schema.triggers AS own
-                WHERE own.trigger_schema = DATABASE() AND own.trigger_name = '{{own}}stand_in{{.Number}}')))
+                WHERE own.event_object_schema = DATABASE() AND own.trigger_name = '{{own}}stand_in{{.Number}}')))
         INTO snowkey_fires, snowkey_sound, snowkey_stale
         {{- end}}
-        FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND trigger_name = {{.NameLiteral}};
+        FROM information_schema.triggers WHERE event_object_schema = DATABASE() AND trigger_name = {{.NameLiteral}};
         {{- if not mariadb}}
         IF snowkey_stale OR snowkey_sound IS NOT TRUE AND UTC_TIMESTAMP() < snowkey_handover_at + INTERVAL 10 SECOND THEN
             SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205,
@@ -143,7 +143,7 @@ END
 BEGIN
     DECLARE found BIGINT;
     SELECT COUNT(*) INTO found FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND trigger_name = wanted
+    WHERE event_object_schema = DATABASE() AND trigger_name = wanted
         AND {{template "trigger settings"}} = CAST(COALESCE(settings, {{literal .Usual}}) AS BINARY);
     IF NOT found THEN
         CASE CAST(wanted AS BINARY)
@@ -181,7 +181,7 @@ CONCAT(LEFT(SHA2(CONCAT_WS('|', CAST(event_object_table AS BINARY), action_timin
 BEGIN
     DECLARE found BIGINT;
     SELECT COUNT(*) INTO found FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND (trigger_name = CONCAT('{{own}}stand_in', stand_in) OR trigger_name = wanted
+    WHERE event_object_schema = DATABASE() AND (trigger_name = CONCAT('{{own}}stand_in', stand_in) OR trigger_name = wanted
         AND LOCATE(CAST(planned AS BINARY), {{template "trigger digest"}}) = 1);
     IF NOT found THEN
         CALL {{own}}refuse(wanted, 'is a trigger that has changed since the plan was made; put it back as it was for down');

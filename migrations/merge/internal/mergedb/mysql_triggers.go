@@ -15,7 +15,7 @@ func (m *mysql) Obstacles(ctx context.Context, tables []*Table) ([]Obstacle, err
 	type row struct{ table, name string }
 	rows, err := dbconn.Rows(ctx, m.s, `
 		SELECT event_object_table, trigger_name FROM information_schema.triggers
-		WHERE trigger_schema = DATABASE() AND event_manipulation = 'INSERT'
+		WHERE event_object_schema = DATABASE() AND event_manipulation = 'INSERT'
 		ORDER BY event_object_table, action_timing, action_order`,
 		func(r *row) []any { return []any{&r.table, &r.name} })
 	if err != nil {

@@ -1,0 +1,30 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/snowkey-go/snowkey/internal/dbconn"
+	"github.com/snowkey-go/snowkey/migrations/internal/plan"
+)
+
+// Help copies or verifies slices of a table until none is open. Files that have no slices get no help.
+func (e Engine) Help(ctx context.Context, db *sql.DB, m plan.Manifest) error {
+	var wanted bool
+	err := e.withBriefSession(ctx, db, func(conn *sql.Conn) error {
+		openSlices := newTemplates(&database{product: e.product}, m.ID).Render("open slices", nil)
+		return conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 "+openSlices+")").Scan(&wanted)
+	})
+	if isAbsent(err) {
+		return nil
+	}
+	if err != nil || !wanted {
+		return err
+	}
+	session, err := dbconn.Open(ctx, db, e.product, dbconn.Standard(e.product))
+	if err != nil {
+		return err
+	}
+	defer session.Discard() // the procedure changes its settings
+	return execute(ctx, session.Conn, "CALL "+own(m.ID, helpProcedure)+"()")
+}
