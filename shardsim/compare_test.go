@@ -139,7 +139,7 @@ func TestRepeatedLoadsGiveASpreadAndFullProgress(t *testing.T) {
 
 func TestEveryScenarioCopesWithOneRow(t *testing.T) {
 	scenarios := slices.DeleteFunc(shardsim.Scenarios(), func(s shardsim.Scenario) bool { return s == shardsim.Clock })
-	testdb.Each(t, []testdb.Target{testserver.Postgres15, testserver.SQLite}, func(t *testing.T, db *testdb.DB) {
+	testdb.Each(t, []testdb.Target{testserver.Postgres18, testserver.SQLite}, func(t *testing.T, db *testdb.DB) {
 		config := shardsim.Config{Scenarios: scenarios, Keys: []shardsim.Key{shardsim.Offset}, Rows: 1, Shards: 2}
 		report := run(t, on(t, db, config))
 		if report.Results[0].Rows != 1 || len(report.Scenarios) != len(scenarios)-1 {

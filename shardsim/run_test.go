@@ -26,7 +26,7 @@ func isolated(t *testing.T, target testdb.Target) *testdb.DB {
 }
 
 func TestRunLeavesNothingBehind(t *testing.T) {
-	for _, target := range []testdb.Target{testserver.Postgres15, testserver.MariaDB, testserver.SQLite} {
+	for _, target := range []testdb.Target{testserver.Postgres18, testserver.MariaDB, testserver.SQLite} {
 		t.Run(string(target), func(t *testing.T) {
 			db := isolated(t, target)
 			config := on(t, db, shardsim.Config{Keys: []shardsim.Key{shardsim.Offset}, Rows: 100})
@@ -70,7 +70,7 @@ func TestOffsetsDoNotLeakIntoThePool(t *testing.T) {
 }
 
 func TestShardsAreDealtToServersInTurn(t *testing.T) {
-	first, second := testdb.New(t, testserver.Postgres15), testdb.New(t, testserver.Postgres18)
+	first, second := testdb.New(t, testserver.Postgres18), testdb.New(t, testserver.Postgres18)
 	config := shardsim.Config{Servers: []*sql.DB{first.DB, second.DB}, Shards: 3, Rows: 300, Repeat: 1, Keep: true}
 	report := run(t, config)
 	tables := find(t, report.Results, shardsim.Snowflake, "").Tables

@@ -141,7 +141,7 @@ func TestSimRefusesWrongUsageBeforeItConnects(t *testing.T) {
 }
 
 func TestSimRemovesItsSchemasOnInterrupt(t *testing.T) {
-	db := testdb.New(t, testserver.Postgres15)
+	db := testdb.New(t, testserver.Postgres18)
 	schemas := func() int {
 		return testdb.Value[int](t, db, "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'snowkey_sim%'")
 	}

@@ -14,7 +14,6 @@ type Target string
 
 // The targets of `make test`. SQLite needs no server.
 const (
-	Postgres15 Target = "postgres15"
 	Postgres18 Target = "postgres18"
 	MySQL      Target = "mysql"
 	MariaDB    Target = "mariadb"
@@ -24,6 +23,7 @@ const (
 // The further targets of `make test-matrix`. hostile.go has the settings of the last three.
 const (
 	Postgres14      Target = "postgres14"
+	Postgres15      Target = "postgres15"
 	Postgres16      Target = "postgres16"
 	Postgres17      Target = "postgres17"
 	MySQL80         Target = "mysql80"
@@ -54,7 +54,7 @@ func Servers() []Target {
 	only := Target(os.Getenv(OnlyVariable))
 	switch {
 	case only == "":
-		return []Target{Postgres15, Postgres18, MySQL, MariaDB}
+		return []Target{Postgres18, MySQL, MariaDB}
 	case only.Engine() == "":
 		panic(fmt.Sprintf("%s is %q, which is no target; the Makefile's MATRIX lists them", OnlyVariable, only))
 	}

@@ -69,7 +69,7 @@ func TestTwentyInstancesAtOnce(t *testing.T) {
 		}
 		startTwenty(t, db)
 	})
-	t.Run("pgbouncer", func(t *testing.T) { startTwenty(t, testdb.New(t, testserver.Postgres15).ThroughPgBouncer(t)) })
+	t.Run("pgbouncer", func(t *testing.T) { startTwenty(t, testdb.New(t, testserver.Postgres18).ThroughPgBouncer(t)) })
 }
 
 func TestTheGeneratorThroughPgBouncer(t *testing.T) {
