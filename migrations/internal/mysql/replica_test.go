@@ -59,7 +59,7 @@ func TestReplica(t *testing.T) {
 			result := m.Start(t, db, migrations.RunOptions{MaxLag: 5 * time.Second, Replicas: []*sql.DB{replica.DB}})
 			expect.Eventually(t, "the copy to wait", func() bool {
 				return strings.Contains(m.Status(t, db).Progress.Waiting, "replica 1") && testdb.Value[bool](t, db,
-					"SELECT COUNT(key1) FROM "+m.own("progress")) // the first batch is never held
+					"SELECT COUNT(key1) FROM "+m.own("slices")) // the first batch is never held
 			})
 			held := m.Status(t, db).Progress
 			for range 5 {
