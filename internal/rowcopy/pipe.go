@@ -7,7 +7,7 @@ import (
 )
 
 // BatchBytes is about the size of one statement, far below any max_allowed_packet.
-const BatchBytes = 1 << 20
+const BatchBytes = 1 << 18
 
 // Batch is some rows, ready for [Conn.Load].
 type Batch struct {
