@@ -20,7 +20,7 @@ const (
 	clients       = 8
 	rowsPerClient = 250 // in each round
 	bulkRows      = 10_000
-	rounds        = 9
+	rounds        = 31
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -37,6 +37,11 @@ func BenchmarkInsert(b *testing.B) {
 				b.Run("single", func(b *testing.B) {
 					compare(b, clients*rowsPerClient, prepared(b, db, "native"), prepared(b, db, "snowflake"))
 				})
+				if db.Engine == dialect.Postgres {
+					b.Run("floor", func(b *testing.B) {
+						compare(b, clients*rowsPerClient, prepared(b, db, "native"), prepared(b, db, "wrapped"))
+					})
+				}
 				if db.Engine.IsMySQLFamily() { // pgx prepares each statement once by itself
 					b.Run("unprepared", func(b *testing.B) {
 						compare(b, clients*rowsPerClient, unprepared(b, db, "native"), unprepared(b, db, "snowflake"))
@@ -102,6 +107,10 @@ func createTables(b *testing.B, db *testdb.DB) {
 	if db.Engine == dialect.Postgres {
 		db.Must(b, "CREATE TABLE native (id bigserial PRIMARY KEY, "+columns+")")
 		db.Must(b, "CREATE TABLE snowflake (id bigint DEFAULT snowkey.next_id() PRIMARY KEY, "+columns+")")
+		// The least that any generator in SQL must do is to call nextval from a function.
+		db.Must(b, `CREATE FUNCTION wrap() RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
+			AS $$ BEGIN RETURN nextval('native_id_seq'); END $$`)
+		db.Must(b, "CREATE TABLE wrapped (id bigint DEFAULT wrap() PRIMARY KEY, "+columns+")")
 		return
 	}
 	db.Must(b, "CREATE TABLE native (id bigint AUTO_INCREMENT PRIMARY KEY, "+columns+")")

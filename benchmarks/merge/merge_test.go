@@ -5,7 +5,6 @@ package merge_test
 import (
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,12 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/snowkey-go/snowkey/benchmarks/internal/peak"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/ratio"
 	"github.com/snowkey-go/snowkey/benchmarks/internal/roomy"
-	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/testdb"
 	"github.com/snowkey-go/snowkey/internal/testserver"
 )
@@ -29,6 +25,9 @@ func BenchmarkMerge(b *testing.B) {
 	command := filepath.Join(b.TempDir(), "snowkey")
 	run(b, exec.CommandContext(b.Context(), "go", "build", "-C", "../..", "-o", command, "./cmd/snowkey"))
 	rounds := map[int]int{1_000_000: 3}
+	if testing.Short() {
+		rounds[1_000_000] = 1
+	}
 	if os.Getenv("SNOWKEY_BENCH_LARGE") == "1" {
 		rounds[10_000_000] = 1
 	}
@@ -48,8 +47,10 @@ func BenchmarkMerge(b *testing.B) {
 func measure(b *testing.B, command string, sources []*testdb.DB, shape shape, rows, rounds int) {
 	b.Helper()
 	var peakBytes float64
+	var merged *testdb.DB
 	merge := func() time.Duration {
-		args := []string{"merge", "--into", shape.target(b, sources[0].Target).URL()}
+		merged = shape.target(b, sources[0].Target)
+		args := []string{"merge", "--into", merged.URL()}
 		for _, source := range sources {
 			args = append(args, "--from", source.URL())
 		}
@@ -66,6 +67,9 @@ func measure(b *testing.B, command string, sources []*testdb.DB, shape shape, ro
 	timings := ratio.Measure(rounds, merge, dumpAndRestore)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(timings[0].Over(timings[1]), "x-dump+restore")
+	// The merged database has wide keys and the map, so even a copy of it that checks nothing is more work than the peer's.
+	floor := copyByDump(b, merged, testdb.New(b, merged.Target))
+	b.ReportMetric(floor.Seconds()/timings[1].Median().Seconds(), "result-x-dump+restore")
 	b.ReportMetric(timings[0].Median().Seconds()*1e6/float64(rows), "s/Mrows")
 	b.ReportMetric(timings[1].Median().Seconds()*1e6/float64(rows), "peer-s/Mrows")
 	b.ReportMetric(peakBytes/1e6, "peak-MB")
@@ -73,43 +77,18 @@ func measure(b *testing.B, command string, sources []*testdb.DB, shape shape, ro
 
 func copyByDump(b *testing.B, from, to *testdb.DB) time.Duration {
 	b.Helper()
-	programs := testdb.Require(b, from.Target.Program())
 	file, err := os.Create(filepath.Join(b.TempDir(), "dump.sql"))
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	var dump, restore []string
-	switch from.Engine {
-	case dialect.Postgres:
-		dump = []string{"pg_dump", "--file", file.Name(), from.URL()}
-		restore = []string{"psql", "--no-psqlrc", "--set", "ON_ERROR_STOP=1", to.URL()}
-	case dialect.MariaDB:
-		dump = append(mysqlArgs(b, "mariadb-dump", from), "--single-transaction", "--result-file="+file.Name())
-		restore = mysqlArgs(b, "mariadb", to)
-	default:
-		dump = append(mysqlArgs(b, "mysqldump", from), "--single-transaction", "--result-file="+file.Name())
-		restore = mysqlArgs(b, "mysql", to)
-	}
+	dump, restore := from.Dump(b, file.Name()), to.Client(b)
+	restore.Stdin = file
 	return ratio.Timed(func() {
-		for _, args := range [][]string{dump, restore} {
-			cmd := exec.CommandContext(b.Context(), programs.Path(args[0]), args[1:]...)
-			cmd.Stdin = file
-			run(b, cmd)
-		}
+		run(b, dump)
+		run(b, restore)
 	})
-}
-
-func mysqlArgs(b *testing.B, program string, db *testdb.DB) []string {
-	b.Helper()
-	config, err := mysql.ParseDSN(db.URL())
-	if err != nil {
-		b.Fatal(err)
-	}
-	host, port, _ := net.SplitHostPort(config.Addr)
-	b.Setenv("MYSQL_PWD", config.Passwd)
-	return []string{program, "--no-defaults", "--host=" + host, "--port=" + port, "-u", config.User, config.DBName}
 }
 
 func run(b *testing.B, cmd *exec.Cmd) {

@@ -47,9 +47,9 @@ var shapes = []shape{
 	{
 		// A hard case: every row needs two index entries in the map, and the dump has little else to do.
 		name: "events", shards: 1, rowsPerN: 1,
-		ddl:        `CREATE TABLE events (id {key} PRIMARY KEY, account int, payload text, created_at {time});`,
+		ddl:        `CREATE TABLE events (id {key} PRIMARY KEY, weight int, payload text, created_at {time});`,
 		rows:       `INSERT INTO events SELECT n, n * 7919 % 10007, {random}, {moment} FROM {numbers} ORDER BY n;`,
-		references: `CREATE INDEX events_account ON events (account);`,
+		references: `CREATE INDEX events_weight ON events (weight);`,
 	},
 }
 

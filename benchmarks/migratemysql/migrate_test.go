@@ -33,9 +33,17 @@ func each(b *testing.B, run func(bench)) {
 	b.Helper()
 	snowkey := filepath.Join(b.TempDir(), "snowkey")
 	mustRun(b, exec.CommandContext(b.Context(), "go", "build", "-C", "../..", "-o", snowkey, "./cmd/snowkey"))
-	for _, target := range testdb.MySQLFamily {
-		b.Run(string(target), func(b *testing.B) {
-			db, server := roomy.Server(b, target, "log-bin=binlog", "binlog-format=ROW")
+	for _, variant := range []struct {
+		name     string
+		target   testdb.Target
+		settings []string
+	}{
+		{"mysql", testserver.MySQL, nil},
+		{"mariadb", testserver.MariaDB, nil},
+		{"lock-mode-2-mariadb", testserver.MariaDB, []string{"innodb-autoinc-lock-mode=2"}}, // lets two connections copy
+	} {
+		b.Run(variant.name, func(b *testing.B) {
+			db, server := roomy.Server(b, variant.target, append(variant.settings, "log-bin=binlog", "binlog-format=ROW")...)
 			mustRun(b, exec.CommandContext(b.Context(), snowkey, "init", "--dsn", db.URL(), "--nodes", "0-15"))
 			run(bench{b, db, server, snowkey})
 			b.ReportMetric(0, "ns/op")
@@ -114,6 +122,17 @@ func (b bench) percona(toolkit testserver.Installation) time.Duration {
 	return ratio.Timed(func() { mustRun(b.B, cmd) })
 }
 
+// bareCopy is the least that one connection can do: it follows no writes, and compares nothing.
+func (b bench) bareCopy() time.Duration {
+	b.load(million)
+	defer b.checkWidened(million)
+	return ratio.Timed(func() {
+		b.db.Script(b, `CREATE TABLE wide LIKE orders; ALTER TABLE wide DROP INDEX by_customer, `+widen+`;
+			INSERT INTO wide SELECT * FROM orders; CREATE INDEX by_customer ON wide (customer);
+			DROP TABLE orders; RENAME TABLE wide TO orders`)
+	})
+}
+
 // BenchmarkMillionRows includes snowkey's planning, its comparison of every row and its switch. The peer has none.
 func BenchmarkMillionRows(b *testing.B) {
 	toolkit := testdb.Require(b, testserver.Program{Name: "percona-toolkit", Debian: []string{"percona-toolkit"}})
@@ -126,12 +145,14 @@ func BenchmarkMillionRows(b *testing.B) {
 			func() time.Duration { took, _ := b.migrate(million); return took },
 			func() time.Duration { return b.percona(toolkit) },
 			// Naming a replica keeps the indexes in place during the copy. The server stands in for one that never lags.
-			func() time.Duration { took, _ := b.migrate(million, "--replica", b.db.URL()); return took })
+			func() time.Duration { took, _ := b.migrate(million, "--replica", b.db.URL()); return took },
+			b.bareCopy)
 		b.ReportMetric(timings[0].Median().Seconds(), "snowkey-s")
 		b.ReportMetric(timings[1].Median().Seconds(), "pt-osc-s")
 		b.ReportMetric(timings[0].Over(timings[1]), "x-pt-osc")
 		b.ReportMetric(timings[2].Median().Seconds(), "with-replica-s")
 		b.ReportMetric(timings[2].Over(timings[1]), "with-replica-x-pt-osc")
+		b.ReportMetric(timings[3].Over(timings[1]), "bare-copy-x-pt-osc")
 	})
 }
 
