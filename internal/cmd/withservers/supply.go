@@ -80,10 +80,7 @@ func (s *supply) provide(ctx context.Context, target testserver.Target, useDocke
 }
 
 func (s *supply) fromDocker(ctx context.Context, target testserver.Target) error {
-	image := "" // the engine's default, which for PostgreSQL is 18
-	if target == testserver.Postgres15 {
-		image = "postgres:15"
-	}
+	const image = "" // the engine's default, which is the version that `make test` uses
 	server, err := container.Start(ctx, target.Engine(), image, "max_connections=400")
 	if err != nil {
 		return err
