@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	"database/sql"
 	"testing"
 	"time"
 
@@ -15,12 +16,19 @@ func TestASessionThatIsInATransactionLearnsOfAMove(t *testing.T) {
 		install(t, db, 5, 9)
 		app := db.Session(t)
 		nextID(t, app)
-		app.Must(t, "BEGIN ISOLATION LEVEL REPEATABLE READ")
-		app.Must(t, "SELECT FROM snowkey.settings")
+		tx, err := app.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+		expect.NoError(t, err)
+		ask := func(query string) (value int64) {
+			expect.NoError(t, tx.QueryRowContext(t.Context(), query).Scan(&value))
+			return value
+		}
+		const stored = "SELECT first_node FROM snowkey.settings"
+		ask(stored)
 		install(t, db, 20, 29)
 		for range 2 { // in one tick or in two
-			expect.Same(t, "the node", 20, decode(t, twitter, nextID(t, app)).Node)
+			expect.Same(t, "the node", 20, decode(t, twitter, ask("SELECT snowkey.next_id()")).Node)
 		}
+		expect.Same(t, "the node in the transaction's snapshot", 5, ask(stored))
 	})
 }
 

@@ -33,6 +33,14 @@ func TestReleasedFilesAreFrozen(t *testing.T) {
 		{schema.MariaDB, "00001_snowkey_leases.sql", "807b7f67f335199a"},
 		{schema.MariaDB, "00002_snowkey_generator.sql", "edbb57963f9c5b92"},
 		{schema.SQLite, "00001_snowkey_leases.sql", "ed1dbff16fb1cf02"},
+		{schema.MariaDB, "00005_snowkey_shards.sql", "2c7c287a4e12d9a0"},
+		{schema.MariaDB, "00006_snowkey_buckets.sql", "10ab455502ad9370"},
+		{schema.MySQL, "00005_snowkey_shards.sql", "2c7c287a4e12d9a0"},
+		{schema.MySQL, "00006_snowkey_buckets.sql", "10ab455502ad9370"},
+		{schema.Postgres, "00005_snowkey_shards.sql", "0b26f1c7a53111f2"},
+		{schema.Postgres, "00006_snowkey_buckets.sql", "b40a5817e30b4d2b"},
+		{schema.Postgres, "00007_snowkey_constants.sql", "c7c13141b7e153e7"},
+		{schema.SQLite, "00005_snowkey_shards.sql", "a0e9a0e3dbebf008"},
 	} {
 		fsys, err := schema.Files(file.engine)
 		if err != nil {

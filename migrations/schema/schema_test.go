@@ -11,6 +11,7 @@ import (
 	"github.com/snowkey-go/snowkey/idgen"
 	"github.com/snowkey-go/snowkey/idgen/sqllease"
 	"github.com/snowkey-go/snowkey/internal/dialect"
+	"github.com/snowkey-go/snowkey/internal/expect"
 	"github.com/snowkey-go/snowkey/internal/metadata"
 	"github.com/snowkey-go/snowkey/internal/testdb"
 	"github.com/snowkey-go/snowkey/internal/testserver"
@@ -197,9 +198,11 @@ func TestALeaseRacingAMove(t *testing.T) {
 func TestAMoveDoesNotStallTheGeneratorBehindAnOpenTransaction(t *testing.T) {
 	each(t, testdb.Servers, func(t *testing.T, db *testdb.DB) {
 		newOrders(t, db, twitter)
-		open, writer, admin := db.Session(t), db.Session(t), db.Session(t)
-		open.Must(t, "BEGIN")
-		open.Must(t, insertOrder)
+		writer, admin := db.Session(t), db.Session(t)
+		open, err := db.BeginTx(t.Context(), nil)
+		expect.NoError(t, err)
+		_, err = open.ExecContext(t.Context(), insertOrder)
+		expect.NoError(t, err)
 		if db.Engine == dialect.Postgres {
 			writer.Must(t, "SET lock_timeout = '10s'")
 		} else {
@@ -218,7 +221,7 @@ func TestAMoveDoesNotStallTheGeneratorBehindAnOpenTransaction(t *testing.T) {
 		if first := snapshot(t, db).FirstNode; first != 5 {
 			t.Errorf("the range moved to %d while a transaction could still draw on node 5", first)
 		}
-		open.Must(t, "COMMIT")
+		expect.NoError(t, open.Commit())
 		mover.Wait()
 		if db.Engine == dialect.Postgres {
 			return
