@@ -52,13 +52,13 @@ func TestUpgradingTheReleasedGenerator(t *testing.T) {
 		_, err := usersGoose(t, owner.As(t, owner.DSN.WithParam("search_path", "snowkey"))).DownTo(t.Context(), metadata.MergeVersion)
 		expect.NoError(t, err)
 		nextID(t, db)
-		stepClockBack(t, db, time.Hour)
+		stepClockBack(t, owner, time.Hour)
 		last, app := nextID(t, db), db.NewUser(t)
 		upgraded := func() bool { return testdb.Value[bool](t, db, "SELECT to_regproc('snowkey.constants') IS NOT NULL") }
 
 		expect.NoError(t, schema.Install(t.Context(), app.DB, schema.NodeRange(5, 9)))
 		expect.Same(t, "whether an application that owns nothing upgraded it", false, upgraded())
-		install(t, db, 5, 9)
+		install(t, db.NewUser(t, "ALTER ROLE {user} SUPERUSER"), 5, 9)
 		expect.Same(t, "whether an administrator did", true, upgraded())
 		if id := nextID(t, app); id != last+1 {
 			t.Errorf("after %d came %d", last, id)
