@@ -17,14 +17,17 @@ MATRIX_FLAGS ?=
 test:
 	$(WITH_SERVERS) $(MAKE) --no-print-directory test-modules
 
-# These suites test SQL or flags, and the race detector would only slow them. It sees the runner in the conformance suite.
-SQL_SUITES := /migrations/(internal/(mysql|postgres)|audit|schema)|/indexstat|/internal/split|/cmd/snowkey$$
+# These suites test SQL or flags, and the race detector would only slow them. It sees their goroutines in RACE_SAMPLE.
+SQL_SUITES := /migrations/(internal/(mysql|postgres|enginetest)|audit|schema|merge$$)|/shardsim|/internal/split|/cmd/snowkey$$
+RACE_SAMPLE := -run 'WritersLoseNothing|OtherConnectionsHelp|EveryShapeOfReference|AnInterruptedMerge|RepeatedLoads' \
+	./migrations/internal/enginetest ./migrations/internal/mysql ./migrations/merge ./shardsim
 
 # The tests mostly wait on servers, so several at a time suit even two cores. The linter runs vet.
 test-modules: TEST := go test -p 3 -parallel 4 -vet=off -count=1 -timeout 25m
 test-modules:
 	$(TEST) $$(go list ./... | grep -E '$(SQL_SUITES)')
 	$(TEST) -race $$(go list ./... | grep -vE '$(SQL_SUITES)')
+	$(TEST) -race $(RACE_SAMPLE)
 	go -C examples test -vet=off -race -count=1 -timeout 25m ./...
 
 # One target at a time. A failure does not stop the others, and is named at the end.
