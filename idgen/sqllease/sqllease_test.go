@@ -226,3 +226,28 @@ func TestSQLiteFlushesAndKeepsThePoolsSetting(t *testing.T) {
 		t.Errorf("synchronous was %d during the write, and %d after it", during, after)
 	}
 }
+
+func TestARenewalIsNeverLeftInATransaction(t *testing.T) {
+	testdb.Each(t, testdb.MySQLFamily, func(t *testing.T, db *testdb.DB) {
+		install(t, db, 1, 1)
+		db.Must(t, "CREATE TABLE seen (commits_itself BOOL)")
+		db.Must(t, `CREATE TRIGGER watch AFTER UPDATE ON snowkey_nodes FOR EACH ROW
+			INSERT INTO seen VALUES (@@autocommit AND @@completion_type = 'NO_CHAIN')`)
+		app := db.As(t, db.DSN.WithParam("autocommit", "0").WithParam("completion_type", "1"))
+		app.SetMaxOpenConns(1)
+		gen, err := idgen.Lease(t.Context(), sqllease.New(app.DB))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := gen.Close(); err != nil {
+			t.Fatal(err)
+		}
+		if !testdb.Value[bool](t, db, "SELECT MIN(commits_itself) FROM seen") {
+			t.Error("a process that was paused before its COMMIT would have kept the node locked")
+		}
+		var autocommit bool
+		if err := app.DB.QueryRowContext(t.Context(), "SELECT @@autocommit").Scan(&autocommit); err != nil || autocommit {
+			t.Errorf("the application's session was left with autocommit %t (%v)", autocommit, err)
+		}
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/snowkey-go/snowkey/idgen"
+	"github.com/snowkey-go/snowkey/internal/dbconn"
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/metadata"
 )
@@ -26,6 +27,13 @@ func write(ctx context.Context, conn *sql.Conn, engine dialect.Engine, next idge
 		// Set for this transaction alone, and still in force when it commits.
 		statement += " AND set_config('synchronous_commit', 'on', true) = 'on'"
 	}
+	if engine.Capabilities().AutocommitOptional {
+		restore, err := commitEachStatement(ctx, conn, engine)
+		if err != nil {
+			return false, err
+		}
+		defer dbconn.Release(conn, restore)
+	}
 	result, err := conn.ExecContext(ctx, statement)
 	if err != nil {
 		return false, err
@@ -37,6 +45,24 @@ func write(ctx context.Context, conn *sql.Conn, engine dialect.Engine, next idge
 	}
 	rows, err := result.RowsAffected()
 	return rows == 1, err
+}
+
+// commitEachStatement changes the session only if it would otherwise leave a statement in a transaction.
+func commitEachStatement(ctx context.Context, conn *sql.Conn, engine dialect.Engine) (dbconn.Restore, error) {
+	var autocommit bool
+	var completion string
+	if err := conn.QueryRowContext(ctx, "SELECT @@autocommit, @@completion_type LIMIT 1").Scan(&autocommit, &completion); err != nil {
+		return nil, err
+	}
+	var settings dbconn.Settings
+	if !autocommit || completion != "NO_CHAIN" {
+		settings = dbconn.Settings{dbconn.Set("autocommit", "1"), dbconn.Set("completion_type", "'NO_CHAIN'")}
+	}
+	restore, err := dbconn.Apply(ctx, conn, engine, settings)
+	if err != nil {
+		dbconn.Spoil(conn)
+	}
+	return restore, err
 }
 
 // textValue returns an expression for text, less the bytes that some engine cannot store. On the servers it is
