@@ -10,7 +10,7 @@ import (
 
 // What work takes, as docs/figures.md measures it. A plan's estimates are these times the amounts.
 const (
-	renamePerTable = 11 * time.Millisecond
+	renamePerTable = 17 * time.Millisecond
 	alterPerTable  = 36 * time.Millisecond
 	shadowPerTable = 230 * time.Millisecond
 )
