@@ -12,7 +12,7 @@ import (
 
 // This file has what runs beside the files, on the pool's other connections.
 
-const defaultConnections, maxConnections = 2, 32
+const defaultConnections = 2
 
 // poll has some goroutines call work a few times a second each, until stop is called.
 func poll(ctx context.Context, goroutines int, work func(context.Context)) (stop func()) {

@@ -14,6 +14,7 @@ import (
 	"github.com/pressly/goose/v3/database"
 
 	"github.com/snowkey-go/snowkey/internal/dbconn"
+	"github.com/snowkey-go/snowkey/internal/option"
 	"github.com/snowkey-go/snowkey/internal/pause"
 	"github.com/snowkey-go/snowkey/migrations/internal/engine"
 	"github.com/snowkey-go/snowkey/migrations/internal/plan"
@@ -48,8 +49,8 @@ func newRunner(ctx context.Context, db *sql.DB, dir fs.FS, options RunOptions) (
 	if min(options.BatchTime, options.LockTimeout, options.LockWait, options.MaxSwap) < 0 {
 		return nil, errors.New("migrations: BatchTime, LockTimeout, LockWait and MaxSwap cannot be negative")
 	}
-	if options.Connections < 0 || options.Connections > maxConnections {
-		return nil, fmt.Errorf("migrations: Connections must be from 1 to %d", maxConnections)
+	if options.Connections < 0 || options.Connections > option.MaxConnections {
+		return nil, fmt.Errorf("migrations: Connections must be from 1 to %d", option.MaxConnections)
 	}
 	dir, err := readFiles(dir)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/snowkey-go/snowkey/internal/option"
 	"github.com/snowkey-go/snowkey/migrations"
 )
 
@@ -182,6 +183,9 @@ func (f *migrateRunFlags) parse(cmd *cobra.Command) error {
 		return usagef("--dir %q is not a directory; give the one that plan wrote to", f.dir)
 	}
 	o := &f.options
+	if cmd.Flags().Changed("connections") && (o.Connections < 1 || o.Connections > option.MaxConnections) {
+		return usagef("--connections must be from 1 to %d", option.MaxConnections)
+	}
 	o.To = migrations.Phase(strings.ToLower(strings.TrimSpace(f.to)))
 	for _, flag := range []struct {
 		name   string

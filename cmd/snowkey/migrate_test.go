@@ -62,6 +62,8 @@ func TestMigrateRejectsWrongUsage(t *testing.T) {
 		"plan --all --out DIR --ref orders":       "CHILD.COLUMN=PARENT",
 		"plan --all --out DIR --allow everything": "use any of all, column-order",
 		"up --dir DIR/missing":                    "is not a directory",
+		"up --dir DIR --connections 0":            "from 1 to 32",
+		"up --dir DIR --connections 33":           "from 1 to 32",
 		"up --dir DIR --lock-timeout 0":           "at least 1ms",
 		"upward":                                  "upward",
 	} {

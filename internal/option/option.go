@@ -17,6 +17,9 @@ const (
 	DownTo        = "migrations.Down with RunOptions.To at"
 )
 
+// MaxConnections is the limit of migrations.RunOptions.Connections, and of its flag.
+const MaxConnections = 32
+
 // The options of a merge.
 const (
 	Sources     = "merge.Run's list of sources"
