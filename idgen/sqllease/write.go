@@ -38,11 +38,6 @@ func write(ctx context.Context, conn *sql.Conn, engine dialect.Engine, next idge
 	if err != nil {
 		return false, err
 	}
-	if engine.Capabilities().AutocommitOptional {
-		if _, err := conn.ExecContext(ctx, "COMMIT"); err != nil {
-			return false, err
-		}
-	}
 	rows, err := result.RowsAffected()
 	return rows == 1, err
 }
@@ -58,11 +53,7 @@ func commitEachStatement(ctx context.Context, conn *sql.Conn, engine dialect.Eng
 	if !autocommit || completion != "NO_CHAIN" {
 		settings = dbconn.Settings{dbconn.Set("autocommit", "1"), dbconn.Set("completion_type", "'NO_CHAIN'")}
 	}
-	restore, err := dbconn.Apply(ctx, conn, engine, settings)
-	if err != nil {
-		dbconn.Spoil(conn)
-	}
-	return restore, err
+	return dbconn.Apply(ctx, conn, engine, settings)
 }
 
 // textValue returns an expression for text, less the bytes that some engine cannot store. On the servers it is

@@ -46,12 +46,11 @@ func Open(ctx context.Context, db *sql.DB, engine dialect.Engine, settings Setti
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Conn: conn}
-	if s.restore, err = Apply(ctx, conn, engine, settings); err != nil {
-		s.Discard()
+	restore, err := Apply(ctx, conn, engine, settings)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return &Session{Conn: conn, restore: restore}, nil
 }
 
 // With lends work a session.
@@ -91,7 +90,7 @@ func Spoil(conn *sql.Conn) {
 }
 
 // Apply changes a session's settings. Restore also undoes any later change to the same variables, or to those in
-// alsoRestore. After an error the session's settings are unknown.
+// alsoRestore. After an error the session's settings are unknown, so the connection is spoiled.
 func Apply(
 	ctx context.Context, conn *sql.Conn, engine dialect.Engine, settings Settings, alsoRestore ...string,
 ) (restore Restore, err error) {
@@ -104,6 +103,7 @@ func Apply(
 		restore, err = applyMySQL(ctx, conn, settings, alsoRestore)
 	}
 	if err != nil {
+		Spoil(conn)
 		return nil, fmt.Errorf("set up the session: %w", err)
 	}
 	return restore, nil

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/snowkey-go/snowkey/internal/dialect"
 )
 
 // Client prepares the server's own command-line client, to run a script from standard input and stop at an error.
@@ -18,12 +20,15 @@ func (db *DB) Client(tb testing.TB) *exec.Cmd {
 }
 
 // Dump prepares the server's own program that writes the database to a file, as a script.
-func (db *DB) Dump(tb testing.TB, path string) *exec.Cmd {
+func (db *DB) Dump(tb testing.TB, path string, flags ...string) *exec.Cmd {
 	tb.Helper()
-	if db.Engine.IsMySQLFamily() {
-		return db.program(tb, "mysqldump", "--single-transaction", "--result-file="+path)
+	if db.Engine == dialect.MySQL { // where GTIDs are on, as in 9.6, a dump would restore the server's own
+		flags = append(flags, "--set-gtid-purged=OFF")
 	}
-	return db.program(tb, "pg_dump", "--file", path)
+	if db.Engine.IsMySQLFamily() {
+		return db.program(tb, "mysqldump", append(flags, "--single-transaction", "--result-file="+path)...)
+	}
+	return db.program(tb, "pg_dump", append(flags, "--file", path)...)
 }
 
 func (db *DB) program(tb testing.TB, name string, args ...string) *exec.Cmd {

@@ -1,12 +1,12 @@
 package schema
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"time"
 
+	"github.com/snowkey-go/snowkey/internal/dbconn"
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/metadata"
 	"github.com/snowkey-go/snowkey/internal/pause"
@@ -14,19 +14,16 @@ import (
 
 // betweenDraws runs a transaction that changes the settings. That waits for each transaction that has drawn an ID from
 // the generator in the database, and new draws queue behind it. So it waits briefly, and lets them through in between.
-func betweenDraws(ctx context.Context, conn *sql.Conn, engine dialect.Engine, work func() error) (err error) {
-	if engine.IsMySQLFamily() { // on PostgreSQL, the settings' trigger has a timeout of its own
-		var before int
-		if err := conn.QueryRowContext(ctx, "SELECT @@innodb_lock_wait_timeout").Scan(&before); err != nil {
+func betweenDraws(ctx context.Context, conn *sql.Conn, server dialect.Server, work func() error) (err error) {
+	// On PostgreSQL, the settings' trigger has a timeout of its own. MySQL's lookalikes have no generator.
+	if server.Engine.IsMySQLFamily() && server.Lookalike == "" {
+		// The standard settings are for the SQL modes that hide the generator's counter.
+		settings := dbconn.Standard(server.Engine).With(dbconn.Set("innodb_lock_wait_timeout", "1"))
+		restore, err := dbconn.Apply(ctx, conn, server.Engine, settings)
+		if err != nil {
 			return err
 		}
-		defer func() {
-			_, restoreErr := conn.ExecContext(context.WithoutCancel(ctx), fmt.Sprint("SET innodb_lock_wait_timeout = ", before))
-			err = cmp.Or(err, restoreErr)
-		}()
-		if _, err := conn.ExecContext(ctx, "SET innodb_lock_wait_timeout = 1"); err != nil {
-			return err
-		}
+		defer dbconn.Release(conn, restore)
 	}
 	const attempts, lockWaitTimeout, lockNotAvailable = 10, 1205, "55P03"
 	for range attempts {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/snowkey-go/snowkey/idgen"
-	"github.com/snowkey-go/snowkey/internal/dbconn"
 	"github.com/snowkey-go/snowkey/internal/dialect"
 	"github.com/snowkey-go/snowkey/internal/metadata"
 	"github.com/snowkey-go/snowkey/internal/shardmap"
@@ -81,20 +80,9 @@ func changeLayout(ctx context.Context, db *sql.DB, layout idgen.Layout, nodes Ra
 		return err
 	}
 	return metadata.OnDurableConn(ctx, db, engine, func(conn *sql.Conn) error {
-		set := func() error {
+		return betweenDraws(ctx, conn, server, func() error {
 			return metadata.InTx(ctx, conn, engine, func(tx *metadata.Tx) error { return setLayout(ctx, tx, layout, nodes, stored) })
-		}
-		if !engine.IsMySQLFamily() {
-			return betweenDraws(ctx, conn, engine, set)
-		}
-		// Some SQL modes hide the generator's counter.
-		restore, err := dbconn.Apply(ctx, conn, engine, dbconn.Standard(engine))
-		if err != nil {
-			dbconn.Spoil(conn)
-			return err
-		}
-		defer dbconn.Release(conn, restore)
-		return betweenDraws(ctx, conn, engine, set)
+		})
 	})
 }
 

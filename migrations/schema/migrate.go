@@ -59,22 +59,24 @@ func pendingFiles(
 // from many sessions at once, and writes its own row in the version table.
 func migrate(ctx context.Context, db *sql.DB, server dialect.Server, versions []int64) error {
 	for _, version := range versions {
-		err := runFile(ctx, db, server, version)
-		// The guard takes a privilege and a lock that a working generator has never needed, so an application must
-		// not fail to start for want of them. `snowkey init` says if it is missing.
-		if version == metadata.GuardVersion && dialect.MySQLNumber(err) != 0 {
-			continue
-		}
-		// Nor for want of owning the generator, which works without this file too.
-		const insufficientPrivilege = "42501"
-		if version == metadata.ConstantsVersion && dialect.SQLState(err) == insufficientPrivilege {
-			continue
-		}
-		if err != nil {
+		if err := runFile(ctx, db, server, version); err != nil && !canDoWithout(version, err) {
 			return fmt.Errorf("run snowkey's migration file %d: %w", version, explain(err))
 		}
 	}
 	return nil
+}
+
+// canDoWithout reports whether a file only improves a working generator, and failed for want of a privilege or a lock that
+// the generator has never needed. An application must not fail to start for that.
+func canDoWithout(version int64, err error) bool {
+	const insufficientPrivilege = "42501"
+	switch version {
+	case metadata.GuardVersion: // `snowkey init` says if it is missing
+		return dialect.MySQLNumber(err) != 0
+	case metadata.ConstantsVersion:
+		return dialect.SQLState(err) == insufficientPrivilege
+	}
+	return false
 }
 
 func runFile(ctx context.Context, db *sql.DB, server dialect.Server, version int64) error {
@@ -107,9 +109,7 @@ type fileSession struct {
 }
 
 func (s *fileSession) SessionLock(ctx context.Context, conn *sql.Conn) (err error) {
-	if s.restore, err = dbconn.Apply(ctx, conn, s.engine, s.settings); err != nil {
-		dbconn.Spoil(conn)
-	}
+	s.restore, err = dbconn.Apply(ctx, conn, s.engine, s.settings)
 	return err
 }
 

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -73,33 +71,26 @@ func (s ownServer) restart(t *testing.T, end func(), rebuild bool) {
 func (s ownServer) clone(t *testing.T, name string, withRows bool) *testdb.DB {
 	t.Helper()
 	s.db.Must(t, "CREATE DATABASE "+name)
-	clone, source := s.db.As(t, s.db.DSN.WithDatabase(name)), s.db.DSN.Database()
-	account := []string{"--no-defaults", "--host=127.0.0.1", "--port=" + strconv.Itoa(s.Port), "--user=root"}
-	dumper, client, schemaOnly := "mysqldump", "mysql", "--no-data"
-	dumpArgs := append(slices.Clone(account), "--single-transaction", "--routines", source)
-	clientArgs := append(slices.Clone(account), name)
-	if s.db.Engine == dialect.MySQL { // where GTIDs are on, as in 9.6, a dump would restore the server's own
-		dumpArgs = append(dumpArgs, "--set-gtid-purged=OFF")
-	}
+	clone := s.db.As(t, s.db.DSN.WithDatabase(name))
+	flags, schemaOnly := []string{"--routines"}, "--no-data"
 	if s.db.Engine == dialect.Postgres {
-		dumper, client, schemaOnly = "pg_dump", "psql", "--schema-only"
-		dumpArgs = []string{"--no-owner", "--no-acl", "--dbname", s.db.URL()}
-		clientArgs = []string{"--no-psqlrc", "--set=ON_ERROR_STOP=1", "--dbname", clone.URL()}
+		flags, schemaOnly = []string{"--no-owner", "--no-acl"}, "--schema-only"
 	}
 	if !withRows {
-		dumpArgs = append(dumpArgs, schemaOnly)
+		flags = append(flags, schemaOnly)
 	}
-	var complaints strings.Builder
-	dump := s.Command(t.Context(), dumper, dumpArgs...)
-	dump.Stderr = &complaints
-	script, err := dump.Output()
+	path := filepath.Join(t.TempDir(), "dump.sql")
+	if output, err := s.db.Dump(t, path, flags...).CombinedOutput(); err != nil {
+		t.Fatalf("dump: %v\n%s", err, output)
+	}
+	script, err := os.ReadFile(path)
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", dumper, err, &complaints)
+		t.Fatal(err)
 	}
-	restore := s.Command(t.Context(), client, clientArgs...)
+	restore := clone.Client(t)
 	restore.Stdin = bytes.NewReader(script)
 	if output, err := restore.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", client, err, output)
+		t.Fatalf("restore: %v\n%s", err, output)
 	}
 	return clone
 }

@@ -93,7 +93,7 @@ func install(ctx context.Context, db *sql.DB, nodes Range, o options) error {
 			return metadata.InTx(ctx, conn, engine, func(tx *metadata.Tx) error { return setRange(ctx, tx, nodes, o.layout) })
 		}
 		if wanted.isMove {
-			return betweenDraws(ctx, conn, engine, set)
+			return betweenDraws(ctx, conn, server, set)
 		}
 		return set()
 	})

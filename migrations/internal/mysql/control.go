@@ -34,7 +34,6 @@ func releaseLocks(id string) string {
 func (e Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (func(context.Context) error, error) {
 	restore, err := dbconn.Apply(ctx, conn, e.product, dbconn.Standard(e.product), "transaction_isolation", "tx_isolation")
 	if err != nil {
-		dbconn.Spoil(conn)
 		return nil, err
 	}
 	if err := lock(ctx, conn, m); err != nil {

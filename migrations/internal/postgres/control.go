@@ -30,7 +30,6 @@ func (Engine) Attach(ctx context.Context, conn *sql.Conn, m plan.Manifest) (func
 	}
 	restore, err := dbconn.Apply(ctx, conn, dialect.Postgres, settings, "client_connection_check_interval")
 	if err != nil {
-		dbconn.Spoil(conn)
 		return nil, err
 	}
 	detach := func(ctx context.Context) error {
