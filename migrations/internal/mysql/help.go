@@ -12,8 +12,7 @@ import (
 func (e Engine) Help(ctx context.Context, db *sql.DB, m plan.Manifest) error {
 	var wanted bool
 	err := e.withBriefSession(ctx, db, func(conn *sql.Conn) error {
-		openSlices := newTemplates(&database{product: e.product}, m.ID).Render("open slices", nil)
-		return conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 "+openSlices+")").Scan(&wanted)
+		return conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 "+openSlices(m.ID)+")").Scan(&wanted)
 	})
 	if isAbsent(err) {
 		return nil
@@ -27,4 +26,11 @@ func (e Engine) Help(ctx context.Context, db *sql.DB, m plan.Manifest) error {
 	}
 	defer session.Discard() // the procedure changes its settings
 	return execute(ctx, session.Conn, "CALL "+own(m.ID, helpProcedure)+"()")
+}
+
+// openSlices is the FROM and WHERE of the slices that want help. Whoever asks for a pause wants less load, which more
+// connections would bring back.
+func openSlices(id string) string {
+	return "FROM " + own(id, "slices") + " AS s, " + own(id, "control") + " AS c " +
+		"WHERE s.shared AND s.holder IS NULL AND NOT s.finished AND c.pause_ms = 0"
 }

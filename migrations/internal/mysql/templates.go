@@ -25,6 +25,7 @@ func newTemplates(c *database, id string) sqltext.Templates {
 		"databaseLock":     func() string { return databaseLock },
 		"migrationLock":    func() string { return migrationLock(id) },
 		"closingLock":      func() string { return closingLock(id) },
+		"openSlices":       func() string { return openSlices(id) },
 		"settings":         func() dbconn.Settings { required, _ := stepSettings().Split(); return required },
 		"optionalSettings": func() dbconn.Settings { _, optional := stepSettings().Split(); return optional },
 		"literal":          literal,

@@ -52,7 +52,9 @@ walk: BEGIN
     SET @snowkey_slice = of_slice, @snowkey_opening = TRUE, @snowkey_has_from = FALSE, @snowkey_has_last = FALSE;
     CALL {{own}}perform(wanted, 'find first');
     CALL {{own}}perform(wanted, 'find last');
-    CALL {{own}}perform(wanted, 'resume');
+    IF of_slice IS NOT NULL THEN
+        CALL {{own}}perform(wanted, 'resume');
+    END IF;
     -- Without the checks, a row can be written before its parent, and rewritten without a cascade.
     SET SESSION foreign_key_checks = NOT (task = 'repair' OR task = 'copy' AND is_cyclic);
 
@@ -110,7 +112,9 @@ walk: BEGIN
                 SET size = 20000;
                 SELECT 0 AS paused;
             ELSE
-                CALL {{own}}perform(wanted, 'checkpoint');
+                IF of_slice IS NOT NULL THEN
+                    CALL {{own}}perform(wanted, 'checkpoint');
+                END IF;
                 UPDATE {{own}}control AS c
                 SET c.rows_done = c.rows_done + size * (task <> 'repair' AND NOT @snowkey_final), c.waiting_for = ''
                 WHERE c.id = 1;

@@ -66,15 +66,13 @@ BEGIN
     {{template "restore checks"}};
     SELECT p.name, EXISTS (SELECT 1 FROM {{own}}slices AS s WHERE s.number = wanted AND s.task = 'copy')
     INTO original, resumes FROM {{own}}progress AS p WHERE p.number = wanted;
-    IF of_task = 'verify' OR NOT resumes THEN
-        {{template "retry"}}
-        CALL {{own}}make_slices(wanted, original, of_task);
-        {{template "until done"}};
-    ELSE
-        {{template "retry"}}
+    {{template "retry"}}
+    IF of_task = 'copy' AND resumes THEN
         UPDATE {{own}}slices SET holder = NULL WHERE number = wanted;
-        {{template "until done"}};
+    ELSE
+        CALL {{own}}make_slices(wanted, original, of_task);
     END IF;
+    {{template "until done"}};
     slices: LOOP
         SELECT COALESCE(MIN(IF(s.holder IS NULL, s.slice, NULL)), MIN(s.slice)) INTO next_slice
         FROM {{own}}slices AS s WHERE s.number = wanted AND NOT s.finished;
@@ -109,7 +107,7 @@ BEGIN
     slices: LOOP
         BEGIN
             DECLARE CONTINUE HANDLER FOR NOT FOUND SET wanted = NULL;
-            SELECT s.number, s.slice, s.task INTO wanted, next_slice, of_task {{template "open slices"}}
+            SELECT s.number, s.slice, s.task INTO wanted, next_slice, of_task {{openSlices}}
             ORDER BY s.slice DESC LIMIT 1;
         END;
         IF wanted IS NULL THEN
@@ -124,8 +122,3 @@ BEGIN
     END LOOP;
 END
 {{end}}
-
-{{/* Whoever asks for a pause wants less load, which more connections would bring back. */}}
-{{define "open slices" -}}
-FROM {{own}}slices AS s, {{own}}control AS c WHERE s.shared AND s.holder IS NULL AND NOT s.finished AND c.pause_ms = 0
-{{- end}}
