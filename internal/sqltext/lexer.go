@@ -22,6 +22,14 @@ type Syntax struct {
 // HasMode reports whether the sql_mode includes a mode, such as ANSI_QUOTES.
 func (s Syntax) HasMode(mode string) bool { return strings.Contains(","+s.Mode+",", ","+mode+",") }
 
+// Literal quotes text for a session that has this syntax.
+func (s Syntax) Literal(text string) string {
+	if s.HasMode("NO_BACKSLASH_ESCAPES") {
+		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	}
+	return s.Engine.Literal(text)
+}
+
 // InvisibleComment is an empty version comment, which MySQL leaves out of what it stores.
 const InvisibleComment = "/*!*/"
 

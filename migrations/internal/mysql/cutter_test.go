@@ -22,6 +22,8 @@ type cutter struct {
 	// Otherwise the client never learns whether the statement ran.
 	quiet bool
 	onCut func()
+	// chooses, if it is set, says which statements to cut at, in place of the rule above.
+	chooses func(statement string) bool
 
 	mu       sync.Mutex
 	previous string
@@ -39,6 +41,10 @@ var (
 var cutsEverywhere = os.Getenv(testserver.OnlyVariable) != ""
 
 func (c *cutter) cutsAt(statement string) bool {
+	if c.chooses != nil {
+		return c.chooses(statement)
+	}
+	statement = strings.TrimPrefix(statement, "BEGIN NOT ATOMIC EXECUTE IMMEDIATE _binary'") // MariaDB's CREATE TRIGGER
 	// The stock command cannot recover from a version table that it left empty.
 	if !isMigrationStatement.MatchString(statement) || c.quiet && strings.Contains(statement, "is_applied boolean") {
 		return false

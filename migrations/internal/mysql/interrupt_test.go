@@ -59,7 +59,6 @@ func TestKilledAtEveryStatement(t *testing.T) {
 		before := enginetest.Definitions(t, db)
 		m := write(t, db, allOnline)
 		writers := startWriters(t, db, m, 100*time.Millisecond)
-		writers.cutsRunner.Store(true)
 
 		m.Up(t, db, migrations.Verify)
 		killer := newKiller(t, db, func() {})
@@ -144,7 +143,6 @@ func TestStockGooseWithItsConnectionCut(t *testing.T) {
 		before := enginetest.Definitions(t, db)
 		m := write(t, db, allOnline)
 		writers := startWriters(t, db, m, 100*time.Millisecond)
-		writers.cutsRunner.Store(true)
 		m.runWithCuts(t, db, "up")
 		writers.verify(t)
 		wantOnlyWidened(t, before, enginetest.Definitions(t, db))

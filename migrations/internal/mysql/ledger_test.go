@@ -82,9 +82,6 @@ type ledger struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	// cutsRunner is set by a test that cuts the runner's connection.
-	cutsRunner atomic.Bool
-
 	entries          [writerCount][]entry
 	commits, retries atomic.Int64
 	// renumbered holds the old and new IDs of the orders that down has given small keys.
@@ -117,14 +114,6 @@ func startWriters(t *testing.T, db *testdb.DB, m migration, rest time.Duration) 
 	}
 	l.awaitCommits(t)
 	return l
-}
-
-// missedTrigger reports the error of a statement that MariaDB prepared just before a new trigger, whose runner was then
-// cut off. It lasts until the next run renews the table: see renewAround.
-func (l *ledger) missedTrigger(err error) bool {
-	const noSuchTable, noSuchFunction = 1146, 1305
-	number := dialect.MySQLNumber(err)
-	return l.db.Engine == dialect.MariaDB && (number == noSuchTable || number == noSuchFunction)
 }
 
 func (l *ledger) awaitCommits(t *testing.T) {
@@ -161,7 +150,7 @@ func randomChange(random *rand.Rand, patterns []string, writer int) change {
 func (l *ledger) commit(ctx context.Context, c *client, writer int, transaction []change) error {
 	for {
 		entries, err := c.transact(ctx, transaction)
-		if err != nil && (enginetest.Foretells(l.plan, err) || l.cutsRunner.Load() && l.missedTrigger(err)) {
+		if err != nil && enginetest.Foretells(l.plan, err) {
 			l.retries.Add(1)
 			time.Sleep(time.Duration(rand.IntN(10)) * time.Millisecond)
 			continue

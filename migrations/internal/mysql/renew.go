@@ -33,30 +33,44 @@ func lockTables(quoted ...string) string {
 
 func (t *table) quoted() string { return quote(t.name) }
 
-// changeTriggers writes statements that create or drop triggers of one table, under a lock on the quoted tables if the
-// server needs one.
-func (s *script) changeTriggers(table string, locked []string, write func()) {
+// addTriggers writes statements that create triggers of one table, under a lock on the quoted tables if the server needs one.
+func (s *script) addTriggers(table string, locked []string, write func()) {
 	if !keepsStaleStatements(s.database.product) {
 		write()
 		return
 	}
 	s.add("", lockTables(locked...))
-	s.renewAround(table, write)
+	s.renew(table) // for the statements that are kept already, should the server end the session after a trigger
+	write()
 	s.add("", "UNLOCK TABLES")
 	// The server prepares a waiting statement again at most three times, and then fails it with 1615.
 	s.add("Let the waiting statements run.", "DO SLEEP(0.02)")
 }
 
-// renewAround is for a table that is locked. The first renewal serves if the runner is killed before the second, which
-// is for a statement that was prepared in between: no lock holds that back.
-func (s *script) renewAround(table string, write func()) {
-	if !keepsStaleStatements(s.database.product) {
-		write()
-		return
+// renew is for a table that is locked.
+func (s *script) renew(table string) {
+	if keepsStaleStatements(s.database.product) {
+		s.call("", "renew", literal(table))
 	}
-	s.call("", "renew", literal(table))
+}
+
+// renewAround is for a locked table that loses a trigger. The first renewal serves if the runner is killed before the second.
+func (s *script) renewAround(table string, write func()) {
+	s.renew(table)
 	write()
-	s.call("", "renew", literal(table))
+	s.renew(table)
+}
+
+// withRenewal joins a CREATE TRIGGER and the renewal into one statement, which the server finishes even if the runner is gone.
+// No lock holds back a PREPARE, so only a renewal after the trigger reaches every statement. A block cannot hold a
+// CREATE TRIGGER except as text, and _binary passes that text on in the bytes that were sent.
+func (s *script) withRenewal(t newTrigger) string {
+	if !keepsStaleStatements(s.database.product) {
+		return t.definition()
+	}
+	quoted := syntax(t.session.sqlMode).Literal
+	return fmt.Sprintf("BEGIN NOT ATOMIC EXECUTE IMMEDIATE _binary%s;\nCALL %s(%s); END",
+		quoted(t.definition()), s.own("renew"), quoted(t.table))
 }
 
 // Finish renews the tables that files of format 1 have given triggers, since those files do not.

@@ -63,7 +63,7 @@ func (r *round) GateRows() []string {
 func (r *round) createBackMirrors(s *script) {
 	s.share("Records a write that an old table could not take.", "lapse")
 	for _, shadow := range r.Shadows {
-		s.changeTriggers(shadow.Shadow, mapped(r.lockedWith(shadow.table), r.shadowOf), func() {
+		s.addTriggers(shadow.Shadow, mapped(r.lockedWith(shadow.table), r.shadowOf), func() {
 			for _, mirror := range r.backMirrors(shadow) {
 				s.createTrigger("", mirror)
 			}

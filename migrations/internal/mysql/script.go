@@ -126,7 +126,7 @@ func (t newTrigger) definition() string {
 }
 
 func (s *script) createTrigger(comment string, t newTrigger) {
-	statement := t.definition()
+	statement := s.withRenewal(t)
 	settings := t.session
 	isASCII := !strings.ContainsFunc(statement, func(r rune) bool { return r > 127 })
 	if !isASCII && !strings.HasPrefix(settings.clientCharset, "utf8") {

@@ -1,6 +1,7 @@
 package mysql_test
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
@@ -110,6 +111,35 @@ func TestStatementsPreparedWhileATriggerWaitsForItsLock(t *testing.T) {
 			k.execute(t, "after "+string(phase))
 		}
 	})
+}
+
+func TestStatementsPreparedJustBeforeATriggerWhoseRunnerThenDies(t *testing.T) {
+	t.Parallel()
+	db := load(t, testdb.New(t, testserver.MariaDB), 0, readings)
+	m, k := write(t, db, allOnline), newKeeper(t, db)
+	var mu sync.Mutex // the proxy's goroutines share the keeper with the test's
+	met := map[string]bool{}
+	runner := newKiller(t, db, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		k.execute(t, "after the runner died")
+	})
+	runner.chooses = func(statement string) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if met[statement] || !strings.Contains(statement, "TRIGGER IF NOT EXISTS") {
+			return false
+		}
+		met[statement] = true
+		k.prepare(t)
+		return true
+	}
+	runner.run(t, func(ctx context.Context, proxied *testdb.DB) error {
+		return migrations.Up(ctx, proxied.DB, m.Dir, migrations.RunOptions{})
+	})
+	if len(k.statements) < 6 {
+		t.Errorf("the runner died at only %d triggers", len(k.statements))
+	}
 }
 
 func TestATransactionOlderThanTheCopyMayWriteUnderSnapshotIsolation(t *testing.T) {

@@ -92,7 +92,7 @@ func (s *script) retireTriggers(standIns []standIn) {
 	}
 	s.defineConfirm(triggers)
 	for i, in := range standIns {
-		s.changeTriggers(in.table.name, mapped(s.lockedWith(in.table), (*table).quoted), func() {
+		s.addTriggers(in.table.name, mapped(s.lockedWith(in.table), (*table).quoted), func() {
 			s.createTrigger("A stand-in for "+display(in.Name())+". It does nothing until that is dropped.", triggers[i])
 		})
 	}

@@ -71,7 +71,7 @@ func (r *round) copyStep() plan.Step {
 	}
 	for _, in := range r.StandIns {
 		shadow := r.shadowOf(in.table)
-		s.changeTriggers(shadow, mapped(r.lockedWith(in.table), r.shadowOf), func() {
+		s.addTriggers(shadow, mapped(r.lockedWith(in.table), r.shadowOf), func() {
 			s.createTrigger("A stand-in for "+display(in.Name())+". It does nothing until the swap.",
 				r.standInTrigger(in, shadow))
 		})
@@ -107,7 +107,7 @@ func (s *script) provideWalk() {
 
 func (r *round) copyGroup(s *script, g shadowGroup) {
 	for _, shadow := range g.shadows {
-		s.changeTriggers(shadow.Name, mapped(r.lockedWith(shadow.table), (*table).quoted), func() {
+		s.addTriggers(shadow.Name, mapped(r.lockedWith(shadow.table), (*table).quoted), func() {
 			for i, mirror := range r.mirrors(shadow) {
 				comment := ""
 				if shadow.Number == 1 && i == 0 {

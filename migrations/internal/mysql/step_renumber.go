@@ -139,7 +139,7 @@ func (s *script) restoreReplacedTriggers() {
 		s.defineConfirm(restored)
 	}
 	for i, t := range restored {
-		s.changeTriggers(t.table, mapped(s.lockedWith(s.database.table(t.table)), (*table).quoted), func() {
+		s.addTriggers(t.table, mapped(s.lockedWith(s.database.table(t.table)), (*table).quoted), func() {
 			s.createTrigger("", t)
 			s.add("", "DROP TRIGGER IF EXISTS "+own[i])
 		})

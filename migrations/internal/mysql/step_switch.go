@@ -51,7 +51,7 @@ func (b *builder) switchStep() plan.Step {
 		if k := b.switched[i]; k.leavesCounter() {
 			s.call("", "note_counter", fmt.Sprint(i+1), literal(k.table.name), literal(k.column))
 		}
-		s.changeTriggers(t.table, mapped(b.lockedWith(b.switched[i].table), (*table).quoted), func() {
+		s.addTriggers(t.table, mapped(b.lockedWith(b.switched[i].table), (*table).quoted), func() {
 			s.createTrigger("", t)
 			if replaced := b.switched[i].replaces; replaced != "" {
 				s.add("", "DROP TRIGGER IF EXISTS "+quote(replaced))
