@@ -136,6 +136,7 @@ func (s *script) provideHelpers() {
 	if keepsStaleStatements(s.database.product) {
 		s.share("Makes the server prepare the statements on a table again, which a new trigger may not (MDEV-26048).",
 			"renew", "wanted "+nameParameter)
+		s.share("Stops on a connection that has lost its locks.", "require_locks")
 	}
 	if len(s.widening.swaps) > 0 {
 		s.share("", "has_key", "child "+nameParameter, "wanted "+nameParameter, "OUT found BIGINT")

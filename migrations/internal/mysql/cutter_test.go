@@ -44,7 +44,9 @@ func (c *cutter) cutsAt(statement string) bool {
 	if c.chooses != nil {
 		return c.chooses(statement)
 	}
-	statement = strings.TrimPrefix(statement, "BEGIN NOT ATOMIC EXECUTE IMMEDIATE _binary'") // MariaDB's CREATE TRIGGER
+	if _, trigger, inBlock := strings.Cut(statement, "EXECUTE IMMEDIATE _binary\n'"); inBlock { // as on MariaDB
+		statement = trigger
+	}
 	// The stock command cannot recover from a version table that it left empty.
 	if !isMigrationStatement.MatchString(statement) || c.quiet && strings.Contains(statement, "is_applied boolean") {
 		return false

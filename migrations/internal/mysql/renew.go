@@ -62,15 +62,16 @@ func (s *script) renewAround(table string, write func()) {
 }
 
 // withRenewal joins a CREATE TRIGGER and the renewal into one statement, which the server finishes even if the runner is gone.
-// No lock holds back a PREPARE, so only a renewal after the trigger reaches every statement. A block cannot hold a
-// CREATE TRIGGER except as text, and _binary passes that text on in the bytes that were sent.
+// No lock holds back a PREPARE, so only a renewal after the trigger reaches every statement, and only the table's
+// lock keeps those from running in between. A block cannot hold a CREATE TRIGGER except as text, and _binary passes that
+// text on in the bytes that were sent.
 func (s *script) withRenewal(t newTrigger) string {
 	if !keepsStaleStatements(s.database.product) {
 		return t.definition()
 	}
 	quoted := syntax(t.session.sqlMode).Literal
-	return fmt.Sprintf("BEGIN NOT ATOMIC EXECUTE IMMEDIATE _binary%s;\nCALL %s(%s); END",
-		quoted(t.definition()), s.own("renew"), quoted(t.table))
+	return fmt.Sprintf("BEGIN NOT ATOMIC CALL %s(); EXECUTE IMMEDIATE _binary\n%s;\nCALL %s(%s); END",
+		s.own("require_locks"), quoted(t.definition()), s.own("renew"), quoted(t.table))
 }
 
 // Finish renews the tables that files of format 1 have given triggers, since those files do not.

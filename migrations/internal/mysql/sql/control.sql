@@ -107,6 +107,12 @@ BEGIN
 END
 {{end}}
 
+{{define "require_locks"}}
+BEGIN
+    {{template "require the same connection"}};
+END
+{{end}}
+
 {{define "renew"}}
 BEGIN
     {{template "renewal" "wanted"}}
