@@ -58,24 +58,35 @@ func measure(b *testing.B, command string, sources []*testdb.DB, shape shape, ro
 		return ratio.Timed(func() { peakBytes = max(peakBytes, peak.Run(b, cmd)) })
 	}
 	// The sources' keys collide, so each is restored into a database of its own.
+	var readingSources, readingResult time.Duration
 	dumpAndRestore := func() (took time.Duration) {
+		readingSources = 0
 		for _, source := range sources {
-			took += copyByDump(b, source, testdb.New(b, source.Target))
+			dumping, restoring := copyByDump(b, source, testdb.New(b, source.Target))
+			took += dumping + restoring
+			readingSources += dumping
 		}
 		return took
 	}
 	timings := ratio.Measure(rounds, merge, dumpAndRestore)
+	// The merged database has wide keys and the map, so even a copy of it that checks nothing is more work than the peer's.
+	// A check must then read both sides once more.
+	copying := ratio.Measure(rounds, func() time.Duration {
+		dumping, restoring := copyByDump(b, merged, testdb.New(b, merged.Target))
+		readingResult = dumping
+		return dumping + restoring
+	})[0].Median()
+	peer := timings[1].Median().Seconds()
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(timings[0].Over(timings[1]), "x-dump+restore")
-	// The merged database has wide keys and the map, so even a copy of it that checks nothing is more work than the peer's.
-	floor := copyByDump(b, merged, testdb.New(b, merged.Target))
-	b.ReportMetric(floor.Seconds()/timings[1].Median().Seconds(), "result-x-dump+restore")
+	b.ReportMetric(copying.Seconds()/peer, "result-x-dump+restore")
+	b.ReportMetric((copying+readingSources+readingResult).Seconds()/peer, "checked-result-x-dump+restore")
 	b.ReportMetric(timings[0].Median().Seconds()*1e6/float64(rows), "s/Mrows")
-	b.ReportMetric(timings[1].Median().Seconds()*1e6/float64(rows), "peer-s/Mrows")
-	b.ReportMetric(peakBytes/1e6, "peak-MB")
+	b.ReportMetric(peer*1e6/float64(rows), "peer-s/Mrows")
+	b.ReportMetric(peakBytes/(1<<20), "peak-MiB")
 }
 
-func copyByDump(b *testing.B, from, to *testdb.DB) time.Duration {
+func copyByDump(b *testing.B, from, to *testdb.DB) (dumping, restoring time.Duration) {
 	b.Helper()
 	file, err := os.Create(filepath.Join(b.TempDir(), "dump.sql"))
 	if err != nil {
@@ -85,10 +96,9 @@ func copyByDump(b *testing.B, from, to *testdb.DB) time.Duration {
 	defer file.Close()
 	dump, restore := from.Dump(b, file.Name()), to.Client(b)
 	restore.Stdin = file
-	return ratio.Timed(func() {
-		run(b, dump)
-		run(b, restore)
-	})
+	dumping = ratio.Timed(func() { run(b, dump) })
+	restoring = ratio.Timed(func() { run(b, restore) })
+	return dumping, restoring
 }
 
 func run(b *testing.B, cmd *exec.Cmd) {

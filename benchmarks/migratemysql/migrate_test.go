@@ -107,8 +107,9 @@ func (b bench) migrate(rows int, upFlags ...string) (took time.Duration, peakMiB
 
 const widen = "MODIFY id BIGINT NOT NULL AUTO_INCREMENT"
 
-func (b bench) percona(toolkit testserver.Installation) time.Duration {
-	b.load(million)
+func (b bench) percona(rows int) time.Duration {
+	toolkit := testdb.Require(b, testserver.Program{Name: "percona-toolkit", Debian: []string{"percona-toolkit"}})
+	b.load(rows)
 	cmd := toolkit.Command(b.Context(), "pt-online-schema-change", "--no-version-check", "--recursion-method=none",
 		"--alter", widen, "--execute",
 		fmt.Sprintf("h=127.0.0.1,P=%d,u=root,D=%s,t=orders", b.server.Port, b.db.DSN.Database()))
@@ -118,24 +119,28 @@ func (b bench) percona(toolkit testserver.Installation) time.Duration {
 	if plugins, _ := filepath.Glob(filepath.Join(toolkit.Root, "usr/lib/*/libmariadb3/plugin")); plugins != nil {
 		cmd.Env = append(cmd.Env, "MARIADB_PLUGIN_DIR="+plugins[0]) // for MySQL's way of logging in
 	}
-	defer b.checkWidened(million)
+	defer b.checkWidened(rows)
 	return ratio.Timed(func() { mustRun(b.B, cmd) })
 }
 
-// bareCopy is the least that one connection can do: it follows no writes, and compares nothing.
+// bareCopy is the floor for one connection: one statement each to copy, index and compare, and no writes followed.
 func (b bench) bareCopy() time.Duration {
 	b.load(million)
 	defer b.checkWidened(million)
 	return ratio.Timed(func() {
 		b.db.Script(b, `CREATE TABLE wide LIKE orders; ALTER TABLE wide DROP INDEX by_customer, `+widen+`;
-			INSERT INTO wide SELECT * FROM orders; CREATE INDEX by_customer ON wide (customer);
-			DROP TABLE orders; RENAME TABLE wide TO orders`)
+			INSERT INTO wide SELECT * FROM orders; CREATE INDEX by_customer ON wide (customer)`)
+		differing := testdb.Value[int](b, b.db, `SELECT COUNT(*) FROM orders o LEFT JOIN wide w USING (id)
+			WHERE NOT (o.customer, o.total, o.note, o.created_at) <=> (w.customer, w.total, w.note, w.created_at)`)
+		if differing != 0 {
+			b.Fatalf("%d rows differ", differing)
+		}
+		b.db.Script(b, "DROP TABLE orders; RENAME TABLE wide TO orders")
 	})
 }
 
 // BenchmarkMillionRows includes snowkey's planning, its comparison of every row and its switch. The peer has none.
 func BenchmarkMillionRows(b *testing.B) {
-	toolkit := testdb.Require(b, testserver.Program{Name: "percona-toolkit", Debian: []string{"percona-toolkit"}})
 	rounds := 3
 	if testing.Short() {
 		rounds = 1
@@ -143,7 +148,7 @@ func BenchmarkMillionRows(b *testing.B) {
 	each(b, func(b bench) {
 		timings := ratio.Measure(rounds,
 			func() time.Duration { took, _ := b.migrate(million); return took },
-			func() time.Duration { return b.percona(toolkit) },
+			func() time.Duration { return b.percona(million) },
 			// Naming a replica keeps the indexes in place during the copy. The server stands in for one that never lags.
 			func() time.Duration { took, _ := b.migrate(million, "--replica", b.db.URL()); return took },
 			b.bareCopy)
@@ -156,7 +161,7 @@ func BenchmarkMillionRows(b *testing.B) {
 	})
 }
 
-// BenchmarkTenMillionRows reports the time for each row, and the command's memory, against those at a million.
+// BenchmarkTenMillionRows also reports the time for each row, and the command's memory, against those at a million.
 func BenchmarkTenMillionRows(b *testing.B) {
 	if os.Getenv("SNOWKEY_BENCH_LARGE") != "1" {
 		b.Skip("set SNOWKEY_BENCH_LARGE=1")
@@ -166,7 +171,10 @@ func BenchmarkTenMillionRows(b *testing.B) {
 		large, largePeak := b.migrate(10 * million)
 		after, _ := b.migrate(million)
 		small := (before + after) / 2
+		peer := b.percona(10 * million)
 		b.ReportMetric(large.Seconds(), "snowkey-s")
+		b.ReportMetric(peer.Seconds(), "pt-osc-s")
+		b.ReportMetric(large.Seconds()/peer.Seconds(), "x-pt-osc")
 		b.ReportMetric(large.Seconds()/small.Seconds()/10, "x-time/row")
 		b.ReportMetric(smallPeak, "MiB-at-1M")
 		b.ReportMetric(largePeak, "MiB-at-10M")
