@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -65,9 +66,16 @@ folder instead. The files hold no node number, so run init with --nodes on each 
 	return cmd
 }
 
-const javaScriptNote = `Note: these IDs are too large for JavaScript's numbers, which round them with no error. Send them to browsers as
-strings. If a front end must go on reading numbers, run init again with --layout js before the first ID is made.
-`
+func noteJavaScript(w io.Writer, layout idgen.Layout) {
+	if layout.FitsJavaScript() {
+		return
+	}
+	fmt.Fprint(w, "Note: these IDs are too large for JavaScript's numbers, which round them with no error. Send them to browsers as\nstrings.")
+	if layout.MaxBucket() == 0 { // js has no buckets, so it cannot replace a layout that routes by them
+		fmt.Fprint(w, " If a front end must go on reading numbers, run init again with --layout js before the first ID is made.")
+	}
+	fmt.Fprintln(w)
+}
 
 func runInit(cmd *cobra.Command, flags initFlags) error {
 	if flags.engine != "" {
@@ -138,8 +146,8 @@ func runInit(cmd *cobra.Command, flags initFlags) error {
 		fmt.Fprintln(out, "snowkey is up to date.")
 	}
 	after.summarize(out)
-	if !hadRange && !after.Layout.FitsJavaScript() {
-		fmt.Fprint(cmd.ErrOrStderr(), javaScriptNote)
+	if !hadRange {
+		noteJavaScript(cmd.ErrOrStderr(), after.Layout)
 	}
 	return warnOfSettings(ctx, cmd.ErrOrStderr(), db, after)
 }

@@ -71,6 +71,14 @@ func TestInitWarnsOfAServerThatDoesNotFlush(t *testing.T) {
 	})
 }
 
+func TestInitOffersNoLayoutThatWouldLoseTheBuckets(t *testing.T) {
+	dsn := "sqlite:" + filepath.Join(t.TempDir(), "shard.db")
+	got := snowkey(t, "", "init", "--dsn", dsn, "--nodes", "0-7", "--layout", "sharded").expect(t, exitDone, "too large for JavaScript")
+	if strings.Contains(got.stderr, "--layout js") {
+		t.Errorf("init said %q", got.stderr)
+	}
+}
+
 func TestInitUsage(t *testing.T) {
 	t.Setenv(dsnVariable, "")
 	dir := filepath.Join(t.TempDir(), "migrations")
