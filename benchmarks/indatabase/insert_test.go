@@ -59,7 +59,7 @@ func BenchmarkInsert(b *testing.B) {
 
 // BenchmarkCountingTriggers holds the generator of MySQL and MariaDB against triggers that only count, in bulk. One counts
 // in a variable, and so repeats its keys in every session. One counts in a row, and so makes every other writer wait for its
-// commit. The floor draws from an AUTO_INCREMENT column, which has neither fault, and does nothing else.
+// commit. The floor has neither fault: it reads the node and draws from the generator's counter, and does nothing else.
 func BenchmarkCountingTriggers(b *testing.B) {
 	for _, target := range testdb.MySQLFamily {
 		b.Run(string(target), func(b *testing.B) {
@@ -69,19 +69,18 @@ func BenchmarkCountingTriggers(b *testing.B) {
 			db.Must(b, fmt.Sprintf(`INSERT INTO native (customer, note) WITH RECURSIVE n (i) AS
 				(SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99) SELECT a.i, '%s' FROM n AS a, n AS b`, note))
 			db.Must(b, "CREATE TABLE counter (id int PRIMARY KEY, n bigint NOT NULL) SELECT 1 AS id, 0 AS n")
-			db.Must(b, "CREATE TABLE tickets (ticket bigint AUTO_INCREMENT PRIMARY KEY)")
 			db.Must(b, "SET @n = 0")
 			for table, body := range map[string]string{
 				"by_table":    "BEGIN UPDATE counter SET n = LAST_INSERT_ID(n + 1) WHERE id = 1; SET NEW.id = LAST_INSERT_ID(); END",
 				"by_variable": "SET @n = @n + 1, NEW.id = @n",
-				"by_ticket": "BEGIN INSERT INTO tickets VALUES (NULL); SET NEW.id = LAST_INSERT_ID(); " +
-					"DELETE FROM tickets WHERE ticket = NEW.id; END",
+				"by_draw": "BEGIN SELECT first_node INTO @node FROM snowkey_settings WHERE id = 1 LOCK IN SHARE MODE; " +
+					draws[db.Engine] + "; SET NEW.id = LAST_INSERT_ID(); END",
 			} {
 				db.Must(b, "CREATE TABLE "+table+" LIKE native")
 				db.Must(b, "CREATE TRIGGER "+table+" BEFORE INSERT ON "+table+" FOR EACH ROW "+body)
 			}
 			timings := ratio.Measure(rounds, oneStatement(b, db, "snowflake"), oneStatement(b, db, "by_table"),
-				oneStatement(b, db, "by_variable"), oneStatement(b, db, "by_ticket"))
+				oneStatement(b, db, "by_variable"), oneStatement(b, db, "by_draw"))
 			generator, byTable, byVariable, floor := timings[0], timings[1], timings[2], timings[3]
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(100*byTable.Over(generator), "%-of-table")
@@ -91,6 +90,13 @@ func BenchmarkCountingTriggers(b *testing.B) {
 			b.ReportMetric(100*byVariable.Over(floor), "floor-%-of-variable")
 		})
 	}
+}
+
+var draws = map[dialect.Engine]string{
+	dialect.MySQL: "INSERT INTO snowkey_counter VALUES (1, NULL) AS draw " +
+		"ON DUPLICATE KEY UPDATE slot = IF(LAST_INSERT_ID(draw.ticket), 1, 1)",
+	dialect.MariaDB: "INSERT INTO snowkey_counter VALUES (NULL, 1); " +
+		"DELETE FROM snowkey_counter WHERE ticket = LAST_INSERT_ID() AND session = 1",
 }
 
 func compare(b *testing.B, rows int, native, snowflake func() time.Duration) {
