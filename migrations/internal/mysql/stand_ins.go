@@ -22,10 +22,7 @@ type standIn struct {
 }
 
 func newStandIn(number int, tr trigger, t *table) standIn {
-	name := literal(tr.name)
-	if syntax(tr.session.sqlMode).HasMode("NO_BACKSLASH_ESCAPES") {
-		name = strings.ReplaceAll(name, `\\`, `\`)
-	}
+	name := syntax(tr.session.sqlMode).Literal(tr.name)
 	return standIn{Number: number, NameLiteral: name, Body: strings.TrimSuffix(tr.body, ";"), original: tr, table: t}
 }
 
